@@ -1,0 +1,58 @@
+"""Progress of long work, on standard error. Silent unless the caller asks with `shown`."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+
+_enabled = ContextVar("progress_enabled", default=False)
+_QUIET_START_SECONDS = 1.0
+_LOG_EVERY_SECONDS = 10.0
+
+
+@contextmanager
+def shown(enabled: bool = True) -> Iterator[None]:
+    """Show, or hide, the progress of the work done inside the block."""
+    token = _enabled.set(enabled)
+    try:
+        yield
+    finally:
+        _enabled.reset(token)
+
+
+@contextmanager
+def track(description: str, total: int | None = None) -> Iterator[Callable[..., None]]:
+    """Yield `advance(steps=1)`. Only the outermost piece of work is shown, and only if slow."""
+    if not _enabled.get():
+        yield lambda steps=1: None
+        return
+    with ExitStack() as stack:
+        stack.enter_context(shown(False))
+        started = logged = time.monotonic()
+        done = 0
+        draw: Callable[[int], None] | None = None
+
+        def advance(steps: int = 1) -> None:
+            nonlocal done, draw, logged
+            done += steps
+            now = time.monotonic()
+            if not sys.stderr.isatty():
+                if now - logged > _LOG_EVERY_SECONDS:
+                    logged = now
+                    print(f"{description}: {done} of {total or '?'}", file=sys.stderr)
+            elif now - started > _QUIET_START_SECONDS:
+                draw = draw or _open_bar(stack, description, total)
+                draw(done)
+
+        yield advance
+
+
+def _open_bar(stack: ExitStack, description: str, total: int | None) -> Callable[[int], None]:
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+    task = stack.enter_context(bar).add_task(escape(description), total=total)
+    return lambda done: bar.update(task, completed=done)

@@ -1,0 +1,23 @@
+"""The errors that a user can act on. The command line prints them without a traceback."""
+
+from importlib import import_module
+from types import ModuleType
+
+
+class InputError(ValueError):
+    """Bad data, options or model file. The message names the cause and a remedy."""
+
+
+class MissingExtraError(ImportError):
+    """An optional dependency is not installed. The message gives the install command."""
+
+
+def import_extra(module: str, *, extra: str, purpose: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise MissingExtraError(
+            f"{purpose} needs {module.split('.')[0]}, which could not be imported ({error}). "
+            f'In your clone of softlabel, run: pip install ".[{extra}]"'
+        ) from error

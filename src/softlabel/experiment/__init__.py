@@ -1,0 +1,1 @@
+"""Work that fits many models: compare, reproduce and review."""

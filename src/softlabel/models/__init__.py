@@ -1,0 +1,1 @@
+"""From features to scores: fitted predictors, and the training that makes them."""

@@ -1,0 +1,187 @@
+"""Checked label distributions, and the one place that decides top labels, ties and margins.
+
+A *distribution array* is rows x labels, float64, non-negative, with rows that sum to 1.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from softlabel._types import Array
+from softlabel.errors import InputError
+
+# Degrees this close are tied: sums such as 0.1 + 0.2 and 0.3 differ in their last bits.
+TIE_TOLERANCE = 1e-12
+
+
+def top_label(y: Array) -> Array:
+    """The column of each row's largest degree; the first of them on a tie."""
+    return np.asarray(np.argmax(y, axis=1))
+
+
+def is_top(y: Array) -> Array:
+    """A mask of every label that has, or ties for, its row's largest degree."""
+    return np.asarray(y >= y.max(axis=1, keepdims=True) - TIE_TOLERANCE)
+
+
+def top_shares(y: Array) -> Array:
+    """The majority vote as a distribution: tied top labels share the row equally."""
+    top = is_top(y)
+    return np.asarray(top / top.sum(axis=1, keepdims=True))
+
+
+def one_hot(columns: Array, n_labels: int) -> Array:
+    """Distributions that put everything on the given column of each row."""
+    rows = np.zeros((len(columns), n_labels))
+    rows[np.arange(len(columns)), columns] = 1.0
+    return rows
+
+
+def degenerate(y: Array) -> Array:
+    """The one-hot row of each top label."""
+    return one_hot(top_label(y), y.shape[1])
+
+
+def degree_of(y: Array, columns: Array) -> Array:
+    """Each row's degree in its given column."""
+    return np.asarray(y[np.arange(len(y)), columns])
+
+
+def rank_of(y: Array, columns: Array) -> Array:
+    """The rank of each row's given column: 1 plus the number of larger degrees."""
+    return np.asarray(1 + (y > degree_of(y, columns)[:, None] + TIE_TOLERANCE).sum(axis=1))
+
+
+def sorted_degrees(y: Array) -> Array:
+    """Each row's degrees, largest first."""
+    return np.sort(y, axis=1)[:, ::-1]
+
+
+def margin(y: Array, k: int) -> Array:
+    """The k-th largest degree minus the next. Degrees past the last label count as 0."""
+    ranked = sorted_degrees(y)
+    upper, lower = (ranked[:, j] if j < y.shape[1] else np.zeros(len(y)) for j in (k - 1, k))
+    return np.asarray(upper - lower)
+
+
+def entropy(y: Array) -> Array:
+    """Each row's entropy, in nats."""
+    return np.asarray(-(y * np.log(np.where(y > 0, y, 1.0))).sum(axis=1))
+
+
+def column_names(table: Any) -> list[Any] | None:
+    """The column names of a pandas or polars frame; None for anything else."""
+    return list(table.columns) if hasattr(table, "columns") else None
+
+
+def normalize(counts: Any) -> Any:
+    """Turn counts, percentages or weights into distributions, by dividing each row by its sum.
+
+    A pandas or polars frame comes back as the same kind of frame, with its label names.
+
+    >>> normalize([[3, 1], [0, 2]]).tolist()
+    [[0.75, 0.25], [0.0, 1.0]]
+    """
+    degrees, totals = _degrees_and_totals(counts, "counts")
+    shares = degrees / totals[:, None]
+    names = column_names(counts)
+    if names is None:
+        return shares
+    if hasattr(counts, "index"):
+        return type(counts)(shares, index=counts.index, columns=counts.columns)
+    return type(counts)(shares, schema=names, orient="row")
+
+
+def check_distributions(y: Any, name: str = "y") -> Array:
+    """Return `y` as a distribution array, renormalising rows that miss 1 only by rounding."""
+    degrees, totals = _degrees_and_totals(y, name)
+    misses = np.abs(totals - 1.0)
+    row = int(misses.argmax())
+    if misses[row] <= TIE_TOLERANCE:
+        return degrees
+    # Two decimal places lose at most 0.005 a label.
+    if misses[row] > min(0.005 * degrees.shape[1], 0.1) + 1e-6:
+        raise InputError(
+            f"Each row of {name} must sum to 1, but row {row} sums to {totals[row]:g}. "
+            f"If these are counts or percentages, pass sl.normalize({name}). If this call came "
+            "from scikit-learn's cross_val_predict, that function has replaced each column by "
+            "its ranks: use sl.model_selection.out_of_fold instead."
+        )
+    return np.asarray(degrees / totals[:, None])
+
+
+def distributions_over(y: Any, classes: Array) -> Array:
+    """Distributions in the order of `classes`, from hard labels, a frame or an array."""
+    column_of = {label: column for column, label in enumerate(classes.tolist())}
+    names = column_names(y)
+    if np.ndim(y) == 1 or np.shape(y)[1:] == (1,):
+        labels = np.asarray(y).ravel().tolist()
+        if unknown := [label for label in labels if label not in column_of]:
+            raise InputError(
+                f"The label {unknown[0]!r} is not one of the model's labels, {list(column_of)}. "
+                "Use the labels that it was trained on."
+            )
+        return one_hot(np.array([column_of[label] for label in labels], int), len(classes))
+    degrees = check_distributions(y)
+    if degrees.shape[1] != len(classes):
+        raise InputError(
+            f"y has {degrees.shape[1]} columns but the model has {len(classes)} labels. "
+            "Give one column for each label in classes_."
+        )
+    if names is not None and set(names) == set(column_of):
+        return degrees[:, [names.index(label) for label in column_of]]
+    if names is not None and list(column_of) != list(range(len(classes))):
+        raise InputError(
+            f"y has the columns {names} but the model's labels are {list(column_of)}. "
+            "Rename the columns to match."
+        )
+    return degrees
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> Array:
+    """Return one finite, non-negative float64 weight for each row; ones for None."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weights = np.asarray(sample_weight, dtype=np.float64)
+    if weights.shape != (n_rows,):
+        raise InputError(
+            f"sample_weight has shape {weights.shape}, but there are {n_rows} rows. "
+            "Give one weight for each row."
+        )
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise InputError(
+            "sample_weight holds a negative, NaN or infinite value. Use 0 to leave a row out."
+        )
+    if not weights.any():
+        raise InputError("Every sample weight is zero. Give at least one row a positive weight.")
+    return weights
+
+
+def _degrees_and_totals(y: Any, name: str) -> tuple[Array, Array]:
+    try:
+        degrees = np.ascontiguousarray(y.toarray() if hasattr(y, "toarray") else y, np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"{name} must hold numbers, with one column for each label ({error})."
+        ) from error
+    if degrees.ndim != 2 or degrees.shape[0] == 0 or degrees.shape[1] < 2:
+        raise InputError(
+            f"{name} has shape {degrees.shape}. Give at least one row, and one column for each "
+            "of at least two labels."
+        )
+    totals = np.einsum("ij->i", degrees)
+    if not np.isfinite(totals).all():
+        row = int(np.isfinite(totals).argmin())
+        raise InputError(f"Row {row} of {name} holds NaN or infinity. Use 0 for no votes.")
+    if degrees.min() < 0:
+        row = int((degrees < 0).any(axis=1).argmax())
+        raise InputError(
+            f"Row {row} of {name} holds a negative value, {degrees[row].min():g}. Degrees must be "
+            "0 or more; turn scores into probabilities with a softmax first."
+        )
+    if not totals.all():
+        raise InputError(
+            f"Row {int(totals.argmin())} of {name} is empty: all of its values are 0. "
+            "Leave out rows that have no votes."
+        )
+    return degrees, totals

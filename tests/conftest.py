@@ -1,0 +1,31 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+# Test workers already fill the cores.
+if "PYTEST_XDIST_WORKER" in os.environ:
+    from threadpoolctl import threadpool_limits
+
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    threadpool_limits(1)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of outside data, which the project may not ship."""
+    if not SHARED.is_dir():
+        pytest.skip("needs the outside data in ../shared")
+    return SHARED
+
+
+@pytest.fixture
+def soft_data():
+    """120 rows of 5 features, and distributions over 4 labels that depend on them."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(120, 5))
+    odds = np.exp(X @ rng.normal(size=(5, 4)) + 0.3 * rng.normal(size=(120, 4)))
+    return X, odds / odds.sum(axis=1, keepdims=True)
