@@ -1,0 +1,93 @@
+"""Significance tests for comparing methods on paired splits and across data sets."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import stats
+
+from softlabel._types import Array
+
+LEVEL = 0.05
+# Scores that differ by less than this differ only by rounding.
+_DECIMALS = 12
+
+
+@dataclass(frozen=True)
+class PairedTest:
+    """A mean difference, its 95% interval, and the two-sided p-value of its being 0."""
+
+    mean: float
+    low: float
+    high: float
+    p_value: float
+
+
+def paired_t(
+    differences: ArrayLike, *, test_to_train: float = 0.0, max_freedom: int | None = None
+) -> PairedTest:
+    """The paired t-test on one difference for each split.
+
+    Splits of one data set share rows, so their differences are correlated and the plain test
+    (`test_to_train=0`) finds differences that are not there. Giving the ratio of test rows to
+    training rows applies the correction of Nadeau and Bengio (2003). `max_freedom` caps the
+    degrees of freedom, for splits that are drawn from only a few groups.
+    """
+    values = _rounded(differences)
+    n_splits, mean = len(values), float(values.mean())
+    if n_splits < 2:
+        return PairedTest(mean, -np.inf, np.inf, 1.0)
+    freedom = min(n_splits - 1, max_freedom or n_splits)
+    if np.ptp(values) == 0:
+        # Without any spread t is undefined; the sign test is not.
+        return PairedTest(mean, mean, mean, 0.5**freedom if mean else 1.0)
+    error = float(np.sqrt(values.var(ddof=1) * (1 / n_splits + test_to_train)))
+    reach = float(stats.t.isf(LEVEL / 2, freedom)) * error
+    p_value = float(2 * stats.t.sf(abs(mean) / error, freedom))
+    return PairedTest(mean, mean - reach, mean + reach, p_value)
+
+
+def holm(p_values: ArrayLike) -> list[float]:
+    """Holm's adjusted p-values: the chance of any false finding among them stays within LEVEL."""
+    raw = np.asarray(p_values, dtype=np.float64)
+    order = np.argsort(raw)
+    adjusted = np.empty_like(raw)
+    adjusted[order] = np.maximum.accumulate(raw[order] * np.arange(len(raw), 0, -1))
+    return [float(p) for p in np.minimum(adjusted, 1.0)]
+
+
+def wilcoxon(differences: ArrayLike) -> tuple[float, float]:
+    """The signed-rank test on one difference for each data set: (direction, two-sided p-value).
+
+    The direction is the sum of the signed ranks, whose sign can differ from that of the mean.
+    """
+    values = _rounded(differences)
+    values = values[values != 0]
+    if not len(values):
+        return 0.0, 1.0
+    direction = float(np.sign(values) @ stats.rankdata(np.abs(values)))
+    return direction, float(stats.wilcoxon(values).pvalue)
+
+
+def friedman(losses: ArrayLike) -> float | None:
+    """The p-value of all methods ranking alike, from data sets x methods. None below 3 methods."""
+    table = _rounded(losses)
+    if table.shape[1] < 3:
+        return None
+    if not np.ptp(table, axis=1).any():
+        return 1.0
+    return float(stats.friedmanchisquare(*table.T).pvalue)
+
+
+def mean_ranks(losses: ArrayLike) -> Array:
+    """Each method's mean rank, 1 being the lowest loss, from data sets x methods."""
+    return np.asarray(stats.rankdata(_rounded(losses), axis=1).mean(axis=0))
+
+
+def outcome(gain: float, p_value: float) -> str:
+    """The word "win" or "loss" for a significant gain or its opposite, else "tie"."""
+    return "tie" if p_value >= LEVEL or gain == 0 else "win" if gain > 0 else "loss"
+
+
+def _rounded(values: ArrayLike) -> Array:
+    return np.round(np.asarray(values, dtype=np.float64), _DECIMALS)
