@@ -1,0 +1,101 @@
+"""The data options that every command takes, and loading DATA with them."""
+
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Group, Parameter
+
+if TYPE_CHECKING:
+    from softlabel.data import Data, DataOptions
+
+# A list option may be repeated, and its values may start with a hyphen: --map -1=bad.
+_Names = Annotated[
+    list[str] | None, Parameter(allow_leading_hyphen=True, negative=(), json_list=False)
+]
+
+
+@Parameter(name="*", group=Group("Data options"))
+@dataclass(frozen=True, kw_only=True)
+class DataFlags:
+    """How to read DATA.
+
+    Attributes:
+        labels: One column a label, holding counts, shares or percentages: A,B,C or A..C.
+        vote: A column of votes: one a row, or a list or a label-to-count mapping in each cell.
+        annotators: One column an annotator; an empty cell is no vote.
+        annotator: The column that says who cast each vote.
+        id: The column, or columns, that identify an item. Rows that share an id are one item.
+        group: The column that says which items stay on one side of a split.
+        features: The input columns. By default, every other column but those that look like ids.
+        ignore: Columns that are not inputs.
+        text: Input columns to read as text.
+        join: A second file of inputs, matched on the id.
+        map: Labels to merge or rename: OLD=NEW,...
+        abstain: Votes that count for nothing.
+        no_header: The first row is data. Columns are 1, 2, ...; a joined file's join.1, join.2, ...
+        delimiter: The character between cells, or tab.
+        decimal: The decimal mark, a point or a comma.
+        encoding: The text encoding, such as utf-8 or cp1252.
+        sheet: The name or number of the workbook's sheet.
+    """
+
+    labels: _Names = None
+    vote: str | None = None
+    annotators: _Names = None
+    annotator: str | None = None
+    id: _Names = None
+    group: str | None = None
+    features: _Names = None
+    ignore: _Names = None
+    text: _Names = None
+    join: str | None = None
+    map: _Names = None
+    abstain: _Names = None
+    no_header: Annotated[bool, Parameter(negative=(), show_default=False)] = False
+    delimiter: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+    def options(self, remembered: dict[str, Any] | None = None) -> "DataOptions":
+        """The flags as options, laid over those that a model remembers."""
+        from softlabel.data import DataOptions
+
+        given = {
+            name: ",".join(value) if isinstance(value, list) else value
+            for name, value in vars(self).items()
+        }
+        return DataOptions.from_dict(remembered).overridden_by(DataOptions.from_dict(given))
+
+
+def print_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        print(note if note.startswith("Warning") else f"Note: {note}", file=sys.stderr)
+
+
+def open_data(name_or_path: str | Path, flags: DataFlags | None = None) -> "Data":
+    """Read a file or folder, or load the known data set of that name."""
+    from softlabel import datasets
+    from softlabel.data import read_with
+    from softlabel.errors import InputError
+
+    options = (flags or DataFlags()).options()
+    path = Path(name_or_path)
+    if path.exists() or path.suffix or len(path.parts) != 1:
+        return read_with(path, options)
+    if options.to_dict():
+        raise InputError(
+            f"There is no file {path}. Check the path; the name of a known data set takes no "
+            "data options."
+        )
+    return datasets.load(str(name_or_path))
+
+
+def load_data(name_or_path: str | Path, flags: DataFlags | None = None) -> "Data":
+    """`open_data`, with its notes printed on standard error."""
+    data = open_data(name_or_path, flags)
+    print_notes(data.notes)
+    return data

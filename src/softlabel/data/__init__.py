@@ -1,0 +1,6 @@
+"""Reading votes and inputs from the files that people have."""
+
+from softlabel.data.dataset import Data, Inputs
+from softlabel.data.options import DataOptions
+
+__all__ = ["Data", "DataOptions", "Inputs"]

@@ -1,0 +1,145 @@
+"""The data options, as given by a user and as remembered by a model."""
+
+import csv
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from difflib import get_close_matches
+from typing import Any, Self
+
+from softlabel.errors import InputError
+
+KINDS = ("number", "category", "date", "text")
+_SHAPES = ("labels", "vote", "annotators")
+_LISTS = ("labels", "annotators", "id", "features", "ignore", "text", "abstain")
+_DELIMITERS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " ", "pipe": "|"}
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    """How to read a file. Lists may be given as `"A,B"`, and `map` as `"OLD=NEW,..."`.
+
+    Reading fills in the last five fields, so that a later file is read as the first one was.
+    """
+
+    labels: tuple[str, ...] = ()
+    vote: str | None = None
+    annotators: tuple[str, ...] = ()
+    annotator: str | None = None
+    id: tuple[str, ...] = ()
+    group: str | None = None
+    features: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
+    join: Any = None  # a path or a frame
+    map: dict[str, str] = field(default_factory=dict)
+    abstain: tuple[str, ...] = ()
+    no_header: bool = False
+    delimiter: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+    inputs: dict[str, str] | None = None  # each input column's kind
+    formats: dict[str, str] = field(default_factory=dict)  # decimal marks, date orders
+    columns: tuple[str, ...] = ()
+    joined_path: str | None = None
+    joined_columns: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        tidy: dict[str, Any] = {
+            name: _names(getattr(self, name)) for name in (*_LISTS, "columns", "joined_columns")
+        }
+        for name in ("vote", "annotator", "group", "sheet"):
+            tidy[name] = None if getattr(self, name) is None else str(getattr(self, name))
+        tidy["map"] = _pairs(self.map)
+        tidy["delimiter"] = _DELIMITERS.get(str(self.delimiter).lower(), self.delimiter)
+        if isinstance(self.join, os.PathLike):
+            tidy["join"] = os.fspath(self.join)
+        for name, value in tidy.items():
+            object.__setattr__(self, name, value)
+        self._check()
+
+    def _check(self) -> None:
+        if len(shapes := [f"--{name}" for name in _SHAPES if getattr(self, name)]) > 1:
+            raise InputError(f"{' and '.join(shapes)} each say where the votes are. Give only one.")
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
+        mark = self.delimiter
+        if mark is not None and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n'):
+            raise InputError(f"--delimiter must be one character such as ';', or tab, not {mark!r}.")
+        if unknown := set((self.inputs or {}).values()) - set(KINDS):
+            raise InputError(f"An input cannot be of the kind {unknown.pop()!r}. Use one of {KINDS}.")
+
+    @property
+    def vote_columns(self) -> tuple[str, ...]:
+        """The columns that hold votes, in whichever shape."""
+        return self.labels or self.annotators or ((self.vote,) if self.vote else ())
+
+    @property
+    def named_columns(self) -> tuple[str, ...]:
+        """Every column that the options mention, which helps to find a file's header."""
+        singles = [name for name in (self.annotator, self.group) if name]
+        listed = (*self.vote_columns, *self.id, *self.features, *self.ignore, *self.text)
+        ends = [end for name in listed for end in {name, *name.split("..")}]
+        return (*singles, *ends, *(self.inputs or ()))
+
+    def overridden_by(self, given: "DataOptions") -> Self:
+        """These options, with each one that is set in `given` taking its place."""
+        changes = {name: value for name, value in vars(given).items() if _is_set(name, value)}
+        if given.vote_columns:
+            changes |= {name: getattr(given, name) for name in (*_SHAPES, "annotator")}
+        return replace(self, **changes)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The options that are set, as JSON values. A joined frame is not kept."""
+        return {
+            name: list(value) if isinstance(value, tuple) else value
+            for name, value in vars(self).items()
+            if _is_set(name, value) and (name != "join" or isinstance(value, str))
+        }
+
+    @classmethod
+    def from_dict(cls, options: Mapping[str, Any] | None) -> Self:
+        """Build options from keywords, or from the result of `to_dict`."""
+        known = [option.name for option in fields(cls)]
+        for name in options or {}:
+            if name not in known:
+                near = get_close_matches(name, known, 1)
+                remedy = f"Did you mean {near[0]!r}?" if near else "See the page on data files."
+                raise InputError(f"There is no data option {name!r}. {remedy}")
+        try:
+            return cls(**(options or {}))
+        except (TypeError, AttributeError) as error:
+            raise InputError(f"A data option has a value of the wrong type ({error}).") from error
+
+
+def split_names(text: str) -> list[str]:
+    """Split `A,B,"C, with a comma"` into names."""
+    pieces = next(csv.reader([text.replace("\n", " ").replace("\r", " ")], skipinitialspace=True))
+    return [piece.strip() for piece in pieces if piece.strip()]
+
+
+def _is_set(name: str, value: Any) -> bool:
+    return value is not None if name in ("join", "inputs") else bool(value)
+
+
+def _names(value: Any) -> tuple[str, ...]:
+    if value is None:
+        return ()
+    if isinstance(value, str | int | float):
+        return tuple(split_names(str(value)))
+    return tuple(str(name) for name in value)
+
+
+def _pairs(value: Any) -> dict[str, str]:
+    if isinstance(value, Mapping):
+        return {str(old): str(new) for old, new in value.items()}
+    pairs: dict[str, str] = {}
+    for pair in _names(value):
+        old, _, new = (part.strip() for part in pair.rpartition("="))
+        if not old or not new:
+            raise InputError(f"--map takes OLD=NEW pairs, such as 1=bad,2=bad, but got {pair!r}.")
+        if pairs.setdefault(old, new) != new:
+            raise InputError(f"--map gives {old!r} two new names. Keep one of them.")
+    return pairs

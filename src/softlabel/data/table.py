@@ -1,0 +1,187 @@
+"""A table of cells that knows where each row came from, and finds columns by name."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from softlabel._types import Array
+from softlabel.errors import InputError
+
+MAX_CELL_LENGTH = 1_000_000
+MAX_COLUMNS = 100_000
+MAX_NESTING = 32
+_PADDING = " \t\r\n\x00\u00a0\u2009\u200b\u202f\u3000\ufeff"
+
+
+@dataclass(eq=False)
+class Table:
+    """Cells as a file stored them: text for CSV and workbooks, typed otherwise."""
+
+    frame: pl.DataFrame
+    name: str
+    places: Array  # each row's line, row or record number
+    unit: str = "row"
+    notes: list[str] = field(default_factory=list)
+    delimiter: str | None = None
+    headerless: bool = False
+    # Options that the format itself settles, and columns that it rules out as inputs.
+    implied: dict[str, Any] = field(default_factory=dict)
+    reserved: tuple[str, ...] = ()
+    # Columns that some row ended before, with the first such line.
+    cut_short: dict[str, int] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, frame: pl.DataFrame, name: str, *, first: int = 1, **details: Any) -> Self:
+        """A table of a typed frame, whose rows are numbered from `first`."""
+        table = cls(frame, name, np.arange(first, first + frame.height), **details)
+        table.trim()
+        return table
+
+    @property
+    def columns(self) -> list[str]:
+        return self.frame.columns
+
+    def trim(self) -> None:
+        """Strip the space around text, and make empty cells null."""
+        if pl.String not in self.frame.dtypes:
+            return
+        text = pl.col(pl.String).str.strip_chars(_PADDING)
+        self.frame = self.frame.with_columns(text)
+        self.frame = self.frame.with_columns(
+            pl.when(pl.col(pl.String).str.len_bytes() > 0).then(pl.col(pl.String))
+        )
+        longest = self.frame.select(pl.col(pl.String).str.len_bytes().max())
+        for column, length in longest.row(0, named=True).items():
+            if (length or 0) > MAX_CELL_LENGTH:
+                row = first_true(self.frame[column].str.len_bytes() > MAX_CELL_LENGTH)
+                raise InputError(
+                    f"{self.where(row)}: a cell holds {length:,} bytes, and the limit is "
+                    f"{MAX_CELL_LENGTH:,}. Shorten it, or close the quote that it starts with."
+                )
+
+    def where(self, row: int, column: str | None = None) -> str:
+        """The place of a row or a cell, as messages start."""
+        place = f"{self.name}, {self.unit} {self.places[row]}"
+        return place if column is None else f"{place}, column {column!r}"
+
+    def refuse(self, cells: pl.Series, bad: Any, problem: str) -> InputError:
+        """The error for the first of a column's cells that the mask `bad` marks."""
+        row = first_true(bad)
+        return InputError(f"{self.where(row, cells.name)}: {brief(cells[row])} {problem}")
+
+    def warn(self, message: str) -> None:
+        self.notes.append(f"Warning: {message}")
+
+    def take(self, rows: Array) -> Self:
+        return replace(self, frame=self.frame[rows], places=self.places[rows])
+
+    def lookup(self, name: str) -> str | None:
+        """The column of that name; failing that, the only one that is spelled like it."""
+        if name in self.frame:
+            return name
+        for spelling in (fold, squeeze):
+            matches = [column for column in self.columns if spelling(column) == spelling(name)]
+            if len(matches) == 1 and spelling(name):
+                return matches[0]
+        return None
+
+    def find(self, name: str, option: str) -> str:
+        """The column that an option names."""
+        if (column := self.lookup(name)) is not None:
+            return column
+        if "*" in name:
+            remedy = "Patterns match too much: list the columns, or give a range as FIRST..LAST."
+        elif not self.headerless and re.fullmatch(r"(join\.)?\d+", name):
+            remedy = "If the file has no header, add --no-header."
+        else:
+            remedy = nearest(name, self.columns)
+        raise InputError(
+            f"{self.name} has no column {name!r} ({option}). {remedy} "
+            f"Its columns are {listing(self.columns, 30)}.".replace(".  ", ". ")
+        )
+
+    def find_all(self, names: Sequence[str], option: str) -> list[str]:
+        """The columns that an option lists, with each range `A..C` spelled out."""
+        found: list[str] = []
+        pending = list(names)
+        while pending:
+            name = self._next_name(pending)
+            first, dots, last = name.partition("..")
+            if name in self.frame or not (first and dots and last):
+                found.append(self.find(name, option))
+                continue
+            ends = [self.columns.index(self.find(end.strip(), option)) for end in (first, last)]
+            span = self.columns[min(ends) : max(ends) + 1]
+            found += span if ends[0] <= ends[1] else span[::-1]
+        if twice := [name for name, times in Counter(found).items() if times > 1]:
+            raise InputError(f"{option} names the column {twice[0]!r} twice. Name it once.")
+        return found
+
+    def _next_name(self, pending: list[str]) -> str:
+        """Take a name off the list, mending one that was split at its own commas."""
+        size = 1
+        if pending[0] not in self.frame:
+            with_commas = {squeeze(column) for column in self.columns if "," in column}
+            sizes = range(2, min(len(pending), 8) + 1)
+            size = next((n for n in sizes if squeeze("".join(pending[:n])) in with_commas), 1)
+        return ", ".join(pending.pop(0) for _ in range(size))
+
+
+def fold(text: str) -> str:
+    """Text without the differences of case, spacing and Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def squeeze(name: str) -> str:
+    """A column's name without the marks between its words: `Item ID` is `item_id`."""
+    return re.sub(r"[\s_,]|(?<=[^\W\d])-(?=[^\W\d])", "", fold(name))
+
+
+def unique_names(names: Sequence[str], notes: list[str]) -> list[str]:
+    """Number the names that repeat, so that no option picks one of them by accident."""
+    repeated = [name for name, times in Counter(names).items() if times > 1]
+    if repeated:
+        notes.append(f"Numbered the columns that share a name, as in '{repeated[0]} (1)'.")
+    taken, result = set(names), []
+    numbers = dict.fromkeys(repeated, 0)
+    for name in names:
+        new = name
+        while name in numbers and new in taken:
+            numbers[name] += 1
+            new = f"{name} ({numbers[name]})"
+        result.append(new)
+    return result
+
+
+def first_true(mask: Any) -> int:
+    return int(mask.arg_true()[0] if isinstance(mask, pl.Series) else np.argmax(mask))
+
+
+def nearest(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the closest known name; empty if none is close."""
+    by_spelling = {fold(candidate)[:100]: candidate for candidate in known}
+    close = get_close_matches(fold(name)[:100], by_spelling, 1)
+    return f"Did you mean {by_spelling[close[0]]!r}?" if close else ""
+
+
+def brief(value: Any) -> str:
+    """A cell's value, quoted and short enough for a message."""
+    text = str(value.to_list() if isinstance(value, pl.Series) else value)
+    return repr(text if len(text) <= 40 else f"{text[:37]}...")
+
+
+def listing(names: Iterable[Any], limit: int = 8) -> str:
+    quoted = [brief(name) for name in names]
+    rest = f" and {len(quoted) - limit:,} more" if len(quoted) > limit else ""
+    return ", ".join(quoted[:limit]) + rest
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
