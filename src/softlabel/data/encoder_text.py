@@ -1,0 +1,148 @@
+"""TF-IDF features of a text column, learned from training rows and stored as plain data."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from softlabel._types import Array, Matrix
+from softlabel.errors import InputError
+
+_MOST_TERMS = 30_000
+_LONGEST_NGRAM = 5
+# Runs of punctuation are words too: "!" and ":(" carry meaning.
+_WORD = r"\w+(?:'\w+)?|[^\w\s]+"
+# Bounded, so that text written without spaces is cut into pieces that are quick to slice.
+_PIECE = r"\S{1,64}"
+_LONGEST_MEAN_WORD = 12
+# Character n-grams have ten times the entries of words, and add little to a corpus this large.
+_MOST_CHARACTERS = 5_000_000
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Terms of one `unit`, "words" (one or two) or "characters" (one to five), and their IDF."""
+
+    unit: str
+    terms: tuple[str, ...]
+    idf: Array
+
+    def __post_init__(self) -> None:
+        if self.unit not in ("words", "characters"):
+            raise InputError(f"A vocabulary is of words or characters, not of {self.unit!r}.")
+        if np.shape(self.idf) != (len(set(self.terms)),) or len(self.idf) != len(self.terms):
+            raise InputError("A vocabulary needs distinct terms, and one weight for each.")
+
+    @classmethod
+    def fit(cls, texts: pl.Series, unit: str) -> Self:
+        """Keep every term, or the most widespread ones if there are too many."""
+        counts, terms = _count(texts, unit, None)
+        spread = np.bincount(counts.indices, minlength=len(terms))
+        kept = np.arange(len(terms))
+        if len(terms) > _MOST_TERMS:
+            kept = np.argsort(-spread, kind="stable")[:_MOST_TERMS]
+            kept = np.sort(kept[spread[kept] > 1])
+        idf = 1.0 + np.log((1.0 + len(texts)) / (1.0 + spread[kept]))
+        return cls(unit, tuple(terms.gather(kept).to_list()), idf)
+
+    def transform(self, texts: pl.Series) -> Matrix:
+        """Rows of length 1, or of 0 where no term is known."""
+        rows, _ = _count(texts, self.unit, pl.Series("term", self.terms, pl.String))
+        rows.data = (1.0 + np.log(rows.data)) * self.idf[rows.indices]
+        lengths = np.sqrt(np.asarray(rows.power(2).sum(axis=1)).ravel())
+        rows.data /= np.repeat(lengths, np.diff(rows.indptr))
+        return rows
+
+
+@dataclass(frozen=True)
+class Tfidf:
+    """The features of one text column: its vocabularies side by side, with equal weight."""
+
+    column: str
+    vocabularies: tuple[Vocabulary, ...]
+
+    def __post_init__(self) -> None:
+        if not self.vocabularies:
+            raise InputError(f"The text column {self.column!r} has no vocabulary.")
+
+    @classmethod
+    def fit(cls, texts: pl.Series) -> Self:
+        """Characters for single words and unspaced scripts; words too for sentences."""
+        cleaned = _clean(texts)
+        return cls(texts.name, tuple(Vocabulary.fit(cleaned, unit) for unit in _units(cleaned)))
+
+    @property
+    def outputs(self) -> list[str]:
+        return [
+            f"{self.column}:{vocabulary.unit}:{term}"
+            for vocabulary in self.vocabularies
+            for term in vocabulary.terms
+        ]
+
+    def transform(self, texts: pl.Series) -> list[Matrix]:
+        """One block for each vocabulary; together their rows have length 1."""
+        cleaned, share = _clean(texts), len(self.vocabularies) ** -0.5
+        return [share * vocabulary.transform(cleaned) for vocabulary in self.vocabularies]
+
+
+def _clean(texts: pl.Series) -> pl.Series:
+    return texts.cast(pl.String).fill_null("").str.normalize("NFKC").str.to_lowercase()
+
+
+def _units(texts: pl.Series) -> tuple[str, ...]:
+    words = texts.str.count_matches(r"\S+").to_numpy()
+    characters = int(texts.str.len_chars().to_numpy().sum())
+    if words.sum() <= 2 * np.count_nonzero(words) or characters > _LONGEST_MEAN_WORD * words.sum():
+        return ("characters",)
+    return ("words",) if characters > _MOST_CHARACTERS else ("words", "characters")
+
+
+def _count(texts: pl.Series, unit: str, terms: pl.Series | None) -> tuple[Matrix, pl.Series]:
+    """How often each of `terms` occurs in each text. None stands for every term that occurs."""
+    if unit == "words":
+        words = _split(texts, _WORD)
+        pairs = words.select(
+            "row",
+            term=pl.when(pl.col("row") == pl.col("row").shift(-1)).then(
+                pl.col("term") + " " + pl.col("term").shift(-1)
+            ),
+        )
+        return _tabulate(pl.concat([words, pairs.drop_nulls()]), len(texts), terms)
+    # Each distinct piece is cut into n-grams once, however often it occurs.
+    uses, pieces = _tabulate(_split(texts, _PIECE), len(texts), None)
+    ngrams, terms = _tabulate(_ngrams(pieces), len(pieces), terms)
+    return uses @ ngrams, terms
+
+
+def _split(texts: pl.Series, pattern: str) -> pl.DataFrame:
+    lists = texts.str.extract_all(pattern).to_frame("term").with_row_index("row")
+    return lists.explode("term").drop_nulls()
+
+
+def _ngrams(pieces: pl.Series) -> pl.DataFrame:
+    piece, start = pl.col("term"), pl.col("start")
+    starts = (
+        pieces.to_frame("term")
+        .select(" " + piece + " ")
+        .select(term=pl.first(), length=pl.first().str.len_chars())
+        .with_row_index("row")
+        .with_columns(start=pl.int_ranges(0, "length"))
+        .explode("start")
+    )
+    return pl.concat(
+        starts.filter(start + size <= pl.col("length")).select("row", piece.str.slice(start, size))
+        for size in range(1, _LONGEST_NGRAM + 1)
+    ).filter(piece != " ")
+
+
+def _tabulate(
+    found: pl.DataFrame, n_rows: int, terms: pl.Series | None
+) -> tuple[Matrix, pl.Series]:
+    from scipy import sparse
+
+    if terms is None:
+        terms = found["term"].unique().sort()
+    known = found.join(terms.to_frame("term").with_row_index("column"), on="term")
+    cells = known["row"].to_numpy(), known["column"].to_numpy()
+    return sparse.csr_matrix((np.ones(len(known)), cells), shape=(n_rows, len(terms))), terms
