@@ -1,0 +1,71 @@
+"""The command line. Each command is a module that parses, calls the library and prints."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from cyclopts import App, CycloptsError, Parameter
+
+from softlabel import __version__
+from softlabel._progress import shown
+from softlabel.cli.output import note
+from softlabel.errors import InputError, MissingExtraError
+
+_COMMANDS = (
+    "demo", "methods", "inspect", "fit", "predict", "evaluate", "compare", "review", "reproduce",
+    "export",
+)  # fmt: skip
+_BAD_INPUT, _INTERRUPTED, _BROKEN_PIPE = 2, 130, 141
+
+app = App(
+    name="softlabel",
+    help="Train classifiers on votes, ratings and other label distributions.",
+    version=__version__,
+    default_parameter=Parameter(negative=()),
+)
+for _position, _name in enumerate(_COMMANDS):
+    app.command(f"{__name__}.{_name}:{_name}", name=_name, sort_key=_position)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status: 0, or 2 for bad input."""
+    try:
+        with warnings.catch_warnings(), shown():
+            warnings.showwarning = _WarningPrinter()
+            _run(sys.argv[1:] if argv is None else list(argv))
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        note("Interrupted.")
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes standard output again as it exits, which must not fail a second time.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _BROKEN_PIPE
+    except (InputError, MissingExtraError, CycloptsError) as error:
+        note(f"Error: {error}")
+        return _BAD_INPUT
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        note(f"Error: {where}{error.strerror or error}. Check the path, its permissions and disk.")
+        return _BAD_INPUT
+    return 0
+
+
+def _run(arguments: list[str]) -> None:
+    command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
+    command(*bound.args, **bound.kwargs)
+
+
+class _WarningPrinter:
+    """Prints each distinct warning once, as a line without Python's file and source."""
+
+    def __init__(self) -> None:
+        self.printed: set[str] = set()
+
+    def __call__(self, message: Warning | str, *details: Any, **more: Any) -> None:
+        line = " ".join(str(message).split())
+        if line not in self.printed:
+            self.printed.add(line)
+            note(f"Warning: {line}")
