@@ -1,0 +1,131 @@
+"""What a loss is, and how losses add up."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+
+from softlabel._types import Array
+from softlabel.errors import InputError
+from softlabel.targets import check_distributions
+
+
+class Loss:
+    """Maps scores and label distributions to a value and a gradient for each row.
+
+    `loss(scores, y)` takes two arrays of rows x labels. `scores` are logits: the prediction is
+    their softmax, `p`. It returns `(values, gradient)`: one value a row, and the derivative of
+    each row's value in its scores, rows x labels. Losses add, and scale by numbers:
+    `TopL1() + 0.1 * MarginHinge(0.01)`.
+
+    For a loss of your own, subclass this and write `__call__` in NumPy, or pass a plain function
+    of the same form wherever a loss is taken.
+    """
+
+    #: Set this on a convex, differentiable loss, and the linear solver runs to high precision.
+    convex: ClassVar[bool] = False
+
+    def __call__(self, scores: Array, y: Array) -> tuple[Array, Array]:
+        """Return each row's value, and its gradient in the scores."""
+        raise NotImplementedError(f"{type(self).__name__} must define __call__(scores, y).")
+
+    @property
+    def terms(self) -> tuple[tuple[float, "Loss"], ...]:
+        """The (weight, term) pairs that this loss is the sum of."""
+        return ((1.0, self),)
+
+    def __add__(self, other: "Loss | LossFunction") -> "Loss":
+        return Sum(self.terms + as_loss(other).terms)
+
+    def __radd__(self, other: "LossFunction | int") -> "Loss":
+        # The built-in sum starts from 0.
+        return self if isinstance(other, int) and other == 0 else as_loss(other) + self
+
+    def __mul__(self, factor: float) -> "Loss":
+        if not isinstance(factor, Real) or not 0 <= float(factor) < math.inf:
+            raise InputError(f"The weight of a loss must be a finite number >= 0, not {factor!r}.")
+        return Sum(tuple((float(factor) * weight, term) for weight, term in self.terms))
+
+    __rmul__ = __mul__
+
+
+LossFunction = Callable[[Array, Array], tuple[Array, Array]]
+
+
+class Term(Loss):
+    """A built-in term, whose arithmetic is in the compiled kernel."""
+
+    _code: ClassVar[int]
+
+    def __call__(self, scores: Array, y: Array) -> tuple[Array, Array]:
+        return _evaluate(self, scores, y)
+
+    def _parameter(self) -> float:
+        return 0.0
+
+    def _row_constant(self, y: Array) -> Array | None:
+        return None
+
+
+@dataclass(frozen=True, repr=False)
+class Sum(Loss):
+    """A weighted sum of terms."""
+
+    parts: tuple[tuple[float, Loss], ...]
+
+    def __call__(self, scores: Array, y: Array) -> tuple[Array, Array]:
+        return _evaluate(self, scores, y)
+
+    @property
+    def terms(self) -> tuple[tuple[float, Loss], ...]:
+        return self.parts
+
+    def __repr__(self) -> str:
+        return " + ".join(f"{w!r} * {t!r}" if w != 1 else repr(t) for w, t in self.parts)
+
+
+@dataclass(frozen=True, repr=False)
+class _FromFunction(Loss):
+    function: LossFunction
+
+    def __call__(self, scores: Array, y: Array) -> tuple[Array, Array]:
+        return self.function(scores, y)
+
+    def __repr__(self) -> str:
+        return getattr(self.function, "__name__", repr(self.function))
+
+
+def as_loss(loss: Any) -> Loss:
+    """Accept a `Loss`, or a plain function of `(scores, y)`."""
+    if isinstance(loss, Loss):
+        return loss
+    if isinstance(loss, type) or not callable(loss):
+        raise InputError(
+            f"{loss!r} is not a loss. Give an instance such as sl.losses.CrossEntropy(), or a "
+            "function (scores, y) -> (values, gradient)."
+        )
+    return _FromFunction(loss)
+
+
+def is_convex(loss: Loss) -> bool:
+    """Whether every term that has weight is convex and differentiable in the scores."""
+    return all(term.convex for weight, term in loss.terms if weight)
+
+
+def _evaluate(loss: Loss, scores: Array, y: Array) -> tuple[Array, Array]:
+    from softlabel.losses.bound import BoundLoss  # which loads numba
+
+    degrees = check_distributions(y)
+    if np.shape(scores) != degrees.shape:
+        raise InputError(
+            f"scores has shape {np.shape(scores)} but y has shape {degrees.shape}. "
+            "Give one score for each row and label."
+        )
+    gradient = np.array(np.transpose(scores), dtype=np.float64, order="C")
+    if not np.isfinite(gradient).all():
+        raise InputError("scores holds NaN or infinity. Give finite logits.")
+    values = BoundLoss(loss, degrees, np.ones(len(degrees)), np.float64)(gradient)
+    return values, gradient.T

@@ -1,0 +1,87 @@
+"""A loss tied to particular rows, in the layout that the solvers work in."""
+
+from typing import Any
+
+import numpy as np
+
+from softlabel._types import Array
+from softlabel.errors import InputError
+from softlabel.losses import codes, kernels
+from softlabel.losses.base import Loss, Term
+from softlabel.targets import top_label
+
+
+class BoundLoss:
+    """Everything about the targets that a loss needs, worked out once for many evaluations."""
+
+    def __init__(self, loss: Loss, y: Array, weights: Array, dtype: Any) -> None:
+        terms = [(weight, term) for weight, term in loss.terms if weight]
+        if not terms:
+            raise InputError("Every term of the loss has weight 0. Give one a positive weight.")
+        self.y, self.weights = y, weights
+        self.own_terms = [(weight, term) for weight, term in terms if not _is_compiled(term)]
+        channels, table = [top_label(y), weights], []
+        for weight, term in terms:
+            if isinstance(term, Term) and _is_compiled(term):
+                constant = term._row_constant(y)
+                if constant is not None:
+                    channels.append(constant)
+                channel = y.shape[1] + len(channels) - 1
+                table.append((term._code, weight, term._parameter(), channel))
+        self.table = np.array(table, dtype=np.float64).reshape(-1, 4)
+        self.packed = np.empty((y.shape[1] + len(channels), len(y)), dtype)
+        self.packed[: y.shape[1]] = y.T
+        self.packed[y.shape[1] :] = channels
+
+    def __call__(self, scores: Array) -> Array:
+        """Return each row's weighted value; `scores`, labels x rows, becomes the gradient."""
+        own = self.own_part(scores, slice(None))
+        values = np.empty(scores.shape[1], scores.dtype)
+        work = work_buffer(*scores.shape, dtype=scores.dtype)
+        kernels.evaluate(self.table, scores, self.packed, values, work)
+        if own is not None:
+            values += own[0]
+            scores += own[1]
+        return values
+
+    def own_part(self, scores: Array, rows: Array | slice) -> tuple[Array, Array] | None:
+        """The weighted values and gradient (labels x rows) of the terms written in NumPy."""
+        if not self.own_terms:
+            return None
+        y, weights = self.y[rows], self.weights[rows]
+        values, gradient = np.zeros(len(y)), np.zeros(y.shape)
+        for weight, term in self.own_terms:
+            term_values, term_gradient = _checked_call(term, scores.T.astype(np.float64), y)
+            values += weight * term_values
+            gradient += weight * term_gradient
+        return values * weights, gradient.T * weights
+
+
+def work_buffer(n_labels: int, n_rows: int, dtype: Any) -> Array:
+    """Scratch space for `kernels.evaluate`."""
+    return np.empty((2 * n_labels + kernels.SPARE_WORK_ROWS, n_rows), dtype)
+
+
+def weight_channel(n_labels: int) -> int:
+    """The row of `packed` that holds the sample weights."""
+    return n_labels + codes.WEIGHT
+
+
+def _is_compiled(term: Loss) -> bool:
+    if isinstance(term, Term) and type(term).__call__ is not Term.__call__:
+        raise InputError(
+            f"{type(term).__name__} overrides a built-in term. Subclass sl.losses.Loss instead, "
+            "and call the built-in term from it."
+        )
+    return isinstance(term, Term)
+
+
+def _checked_call(term: Loss, scores: Array, y: Array) -> tuple[Array, Array]:
+    result = term(scores, y)
+    shapes = [np.shape(part) for part in result] if isinstance(result, tuple) else np.shape(result)
+    if shapes != [(len(y),), y.shape]:
+        raise InputError(
+            f"The loss {term!r} returned shapes {shapes}. It must return (values, gradient), "
+            f"with one value a row and a gradient shaped like the scores: {[(len(y),), y.shape]}."
+        )
+    return np.asarray(result[0]), np.asarray(result[1])

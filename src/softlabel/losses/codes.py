@@ -1,0 +1,17 @@
+"""The numbers by which the compiled kernel knows the terms, and the channels of its targets."""
+
+(
+    CROSS_ENTROPY,
+    TOP_CROSS_ENTROPY,
+    SQUARED_ERROR,
+    TOP_L1,
+    MARGIN_HINGE,
+    RIVAL_HINGE,
+    L1,
+    ENTROPY_L1,
+    REST_L1,
+    LDML,
+) = range(10)
+
+# Channels that follow the degrees: each row's top label, and its sample weight.
+TOP, WEIGHT = range(2)

@@ -1,0 +1,245 @@
+"""The arithmetic of every built-in loss term, fused with the softmax.
+
+Arrays are labels x rows, so that each inner loop runs over rows and becomes vector code.
+`packed` holds the degrees, then the channels named below, then one constant a row for each term
+that needs it. A row of `table` is (code, weight, parameter, channel of the constant).
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from softlabel._compiled import kernel
+from softlabel._types import Array
+from softlabel.losses.codes import (
+    CROSS_ENTROPY,
+    ENTROPY_L1,
+    L1,
+    LDML,
+    MARGIN_HINGE,
+    REST_L1,
+    RIVAL_HINGE,
+    SQUARED_ERROR,
+    TOP,
+    TOP_CROSS_ENTROPY,
+    TOP_L1,
+    WEIGHT,
+)
+
+# Rows of `work` after its two labels x rows parts.
+_LOG_TOTAL, _TOP_PROBABILITY, _TOP_SLOPE, _FIRST, _SECOND, SPARE_WORK_ROWS = range(6)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _exp(_: Any, x: Any) -> Any:
+    """exp(x) for x <= 0, to within rounding. Unlike the C library's, it vectorises."""
+    single = x == types.float32
+    # The float32 floor keeps squared gradients clear of the slow denormal range.
+    floor, degree, mantissa, bias = (-30.0, 7, 23, 127) if single else (-700.0, 13, 52, 1023)
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        real, whole = arguments[0].type, ir.IntType(x.bitwidth)
+
+        def call(name: str, *values: Any) -> Any:
+            shape = ir.FunctionType(real, [real] * len(values))
+            return builder.call(builder.module.declare_intrinsic(name, [real], shape), values)
+
+        low = builder.fcmp_ordered("<", arguments[0], real(floor))
+        rest = builder.select(low, real(floor), arguments[0])
+        power = call("llvm.rint", builder.fmul(rest, real(1 / math.log(2))))
+        for part_of_ln2 in (0.693359375, -2.121944400546905827679e-4):
+            rest = call("llvm.fmuladd", power, real(-part_of_ln2), rest)
+        series = real(1 / math.factorial(degree))
+        for order in reversed(range(degree)):
+            series = call("llvm.fmuladd", series, rest, real(1 / math.factorial(order)))
+        exponent = builder.sext(builder.fptosi(power, ir.IntType(32)), whole)
+        bits = builder.shl(builder.add(exponent, whole(bias)), whole(mantissa))
+        return builder.fmul(series, builder.bitcast(bits, real))
+
+    return x(x), build
+
+
+@kernel
+def evaluate(table: Array, scores: Array, packed: Array, values: Array, work: Array) -> None:
+    """Put each row's weighted loss in `values`, and overwrite `scores` with its gradient."""
+    n_labels, n_rows = scores.shape
+    real = scores.dtype.type
+    zero, one = real(0), real(1)
+    p, slope, rows = work[:n_labels], work[n_labels : 2 * n_labels], work[2 * n_labels :]
+    top, weight = packed[n_labels + TOP], packed[n_labels + WEIGHT]
+    _softmax(scores, top, p, slope, rows)
+    for i in range(n_rows):
+        values[i] = zero
+
+    # Cross-entropies have a gradient in the scores; other terms add to the slope in p.
+    to_degrees = to_top = zero
+    for term in range(len(table)):
+        code, scale, parameter = int(table[term, 0]), real(table[term, 1]), real(table[term, 2])
+        if code == CROSS_ENTROPY:
+            to_degrees += scale
+        elif code == TOP_CROSS_ENTROPY:
+            to_top += scale
+        elif code == SQUARED_ERROR:
+            _squared_error(scale, p, packed, values, slope)
+        elif code == TOP_L1:
+            _top_l1(scale, parameter, values, rows)
+        elif code == MARGIN_HINGE:
+            _margin_hinge(scale, parameter, p, top, values, slope, rows)
+        elif code == RIVAL_HINGE:
+            _rival_hinge(scale, parameter, p, top, values, slope, rows)
+        else:
+            constant = packed[int(table[term, 3])]
+            _l1_family(code, scale, parameter, p, packed, constant, values, slope, rows)
+
+    log_total, top_slope, mean_slope = rows[_LOG_TOTAL], rows[_TOP_SLOPE], rows[_FIRST]
+    entropies = to_degrees + to_top
+    for i in range(n_rows):
+        mean_slope[i] = top_slope[i] * rows[_TOP_PROBABILITY, i]
+    for j in range(n_labels):
+        for i in range(n_rows):
+            mean_slope[i] += p[j, i] * slope[j, i]
+    for j in range(n_labels):
+        label, score, degree, pj, sj = real(j), scores[j], packed[j], p[j], slope[j]
+        for i in range(n_rows):
+            hot = one if top[i] == label else zero
+            aim = to_degrees * degree[i] + to_top * hot
+            values[i] += aim * (log_total[i] - score[i])
+            through_p = sj[i] + hot * top_slope[i] - mean_slope[i] + entropies
+            score[i] = weight[i] * (pj[i] * through_p - aim)
+    for i in range(n_rows):
+        values[i] *= weight[i]
+
+
+@kernel
+def _softmax(scores: Array, top: Array, p: Array, slope: Array, rows: Array) -> None:
+    """Shift each row's scores to a maximum of 0, fill `p`, and clear the slopes."""
+    n_labels, n_rows = scores.shape
+    real = scores.dtype.type
+    peak, total, top_p = rows[_FIRST], rows[_SECOND], rows[_TOP_PROBABILITY]
+    for i in range(n_rows):
+        peak[i] = scores[0, i]
+        total[i] = top_p[i] = rows[_TOP_SLOPE, i] = real(0)
+    for j in range(1, n_labels):
+        for i in range(n_rows):
+            peak[i] = scores[j, i] if scores[j, i] > peak[i] else peak[i]
+    for j in range(n_labels):
+        score, pj = scores[j], p[j]
+        for i in range(n_rows):
+            shifted = score[i] - peak[i]
+            odds = _exp(shifted)
+            score[i], pj[i] = shifted, odds
+            total[i] += odds
+    for i in range(n_rows):
+        rows[_LOG_TOTAL, i] = np.log(total[i])
+    for j in range(n_labels):
+        label, pj, sj = real(j), p[j], slope[j]
+        for i in range(n_rows):
+            share = pj[i] / total[i]
+            pj[i], sj[i] = share, real(0)
+            top_p[i] += share if top[i] == label else real(0)
+
+
+@kernel
+def _squared_error(scale: Any, p: Array, packed: Array, values: Array, slope: Array) -> None:
+    for j in range(p.shape[0]):
+        for i in range(p.shape[1]):
+            error = p[j, i] - packed[j, i]
+            values[i] += scale * error * error
+            slope[j, i] += (scale + scale) * error
+
+
+@kernel
+def _top_l1(scale: Any, slack: Any, values: Array, rows: Array) -> None:
+    real = values.dtype.type
+    for i in range(len(values)):
+        excess = real(2) * (real(1) - rows[_TOP_PROBABILITY, i]) - slack
+        active = scale if excess >= 0 else real(0)
+        values[i] += active * excess
+        rows[_TOP_SLOPE, i] -= real(2) * active
+
+
+@kernel
+def _margin_hinge(
+    scale: Any, margin: Any, p: Array, top: Array, values: Array, slope: Array, rows: Array
+) -> None:
+    real = p.dtype.type
+    steepness, top_p, top_slope = scale / margin, rows[_TOP_PROBABILITY], rows[_TOP_SLOPE]
+    for j in range(p.shape[0]):
+        label, pj, sj = real(j), p[j], slope[j]
+        for i in range(p.shape[1]):
+            shortfall = margin - (top_p[i] - pj[i])
+            active = steepness if (shortfall > real(0)) & (top[i] != label) else real(0)
+            values[i] += active * shortfall
+            sj[i] += active
+            top_slope[i] -= active
+
+
+@kernel
+def _rival_hinge(
+    scale: Any, margin: Any, p: Array, top: Array, values: Array, slope: Array, rows: Array
+) -> None:
+    real = p.dtype.type
+    rival_p, rival = rows[_FIRST], rows[_SECOND]
+    for i in range(p.shape[1]):
+        rival_p[i], rival[i] = real(-1), real(0)
+    for j in range(p.shape[0]):
+        label = real(j)
+        for i in range(p.shape[1]):
+            better = (p[j, i] > rival_p[i]) & (top[i] != label)
+            rival[i] = label if better else rival[i]
+            rival_p[i] = p[j, i] if better else rival_p[i]
+    for i in range(p.shape[1]):
+        shortfall = margin - (rows[_TOP_PROBABILITY, i] - rival_p[i])
+        if shortfall > 0:
+            values[i] += scale / margin * shortfall
+            slope[int(rival[i]), i] += scale / margin
+            rows[_TOP_SLOPE, i] -= scale / margin
+
+
+@kernel
+def _l1_family(
+    code: int,
+    scale: Any,
+    parameter: Any,
+    p: Array,
+    packed: Array,
+    constant: Array,
+    values: Array,
+    slope: Array,
+    rows: Array,
+) -> None:
+    """The terms built on sum_j w_j |p_j - d_j|. They differ in w and in when a row counts."""
+    n_labels, n_rows = p.shape
+    real = p.dtype.type
+    zero, one = real(0), real(1)
+    top, distance, factor = packed[n_labels + TOP], rows[_FIRST], rows[_SECOND]
+    on_top = zero if code == REST_L1 else one
+    by_degree = parameter if code == ENTROPY_L1 else zero
+    for i in range(n_rows):
+        distance[i] = zero
+    for j in range(n_labels):
+        label, pj, degree = real(j), p[j], packed[j]
+        for i in range(n_rows):
+            w = (on_top if top[i] == label else one) - by_degree + by_degree * degree[i]
+            distance[i] += w * abs(pj[i] - degree[i])
+    for i in range(n_rows):
+        if code == L1:
+            factor[i] = scale
+        elif code == ENTROPY_L1:
+            factor[i] = scale * constant[i]
+        elif code == LDML:
+            factor[i] = scale if distance[i] > constant[i] else zero
+        else:
+            distance[i] -= parameter * constant[i]
+            factor[i] = scale if distance[i] >= zero else zero
+        values[i] += factor[i] * distance[i]
+    for j in range(n_labels):
+        label, pj, degree, sj = real(j), p[j], packed[j], slope[j]
+        for i in range(n_rows):
+            w = (on_top if top[i] == label else one) - by_degree + by_degree * degree[i]
+            sign = (one if pj[i] > degree[i] else zero) - (one if pj[i] < degree[i] else zero)
+            sj[i] += factor[i] * w * sign

@@ -1,0 +1,160 @@
+"""Preconditioned L-BFGS.
+
+SciPy's takes no preconditioner, and its strong Wolfe search gives up at the kinks of L1 and hinge
+terms. The weak Wolfe search used here steps across them (Lewis and Overton 2013).
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from softlabel._progress import track
+from softlabel._types import Array
+
+Objective = Callable[[Array], tuple[float, Array]]
+
+_WINDOW = 10
+_MOST_TRIALS = 25
+_LARGE_MODEL = 200_000
+
+
+@dataclass(frozen=True)
+class Stopping:
+    """When to stop.
+
+    On a convex objective: when the fall still expected is below `tol` times the fall so far.
+    Otherwise: when ten iterations have lowered it by less than `tol` times its value, where the
+    fall so far stands in for the value if that is much smaller.
+    """
+
+    tol: float
+    max_iter: int
+    convex: bool
+
+
+@dataclass(frozen=True)
+class Minimum:
+    """Where the search ended."""
+
+    point: Array
+    value: float
+    n_iter: int
+    converged: bool
+
+
+def minimize(
+    objective: Objective, start: Array, precondition: Callable[[Array], Array], stopping: Stopping
+) -> Minimum:
+    """Minimise from `start`. `precondition` applies an estimate of the inverse Hessian."""
+    point = start
+    value, gradient = objective(point)
+    if not np.isfinite(value) or not np.isfinite(gradient).all():
+        raise FloatingPointError(
+            "The fit diverged: the loss or its gradient is not finite at the start. Check a loss "
+            "of your own for logarithms of 0, and the weights for huge values."
+        )
+    history, values = _History(start, precondition), [value]
+    with track("Fitting") as advance:
+        for iteration in range(stopping.max_iter + 1):
+            direction = history.direction(gradient)
+            slope = float(np.vdot(direction, gradient))
+            if _has_converged(values, slope, stopping) or iteration == stopping.max_iter:
+                break
+            found = _line_search(objective, point, value, direction, slope)
+            if found is None:
+                if not history.size:  # not even the gradient leads down: a kink, or rounding
+                    return Minimum(point, value, iteration, converged=True)
+                history.clear()
+                continue
+            history.add(found[0] - point, found[2] - gradient)
+            point, value, gradient = found
+            values.append(value)
+            advance()
+    return Minimum(point, value, iteration, _has_converged(values, slope, stopping))
+
+
+def _has_converged(values: list[float], slope: float, stopping: Stopping) -> bool:
+    fall = values[0] - values[-1]
+    if slope == 0:
+        return True
+    if stopping.convex:
+        return len(values) > 1 and max(abs(slope), values[-2] - values[-1]) <= stopping.tol * fall
+    if len(values) <= _WINDOW:
+        return False
+    size = min(max(abs(values[-1]), 0.01 * fall), 10 * fall)
+    return values[-1 - _WINDOW] - values[-1] <= stopping.tol * size
+
+
+def _line_search(
+    objective: Objective, point: Array, value: float, direction: Array, slope: float
+) -> tuple[Array, float, Array] | None:
+    """A lower point along `direction`, past the steep part if possible; None if there is none."""
+    if not slope < 0:
+        return None
+    low, high, step = 0.0, np.inf, 1.0
+    found = None
+    for _ in range(_MOST_TRIALS):
+        trial = point + step * direction
+        trial_value, trial_gradient = objective(trial)
+        if trial_value < value and trial_value <= value + 1e-4 * step * slope:
+            found, low = (trial, trial_value, trial_gradient), step
+            if np.vdot(trial_gradient, direction) >= 0.9 * slope or high < 1.2 * low:
+                break
+            step = 4 * step if high == np.inf else (low + high) / 2
+        elif found is not None:
+            high, step = step, (low + step) / 2
+            if high < 1.2 * low:
+                break
+        elif -step * slope < 1e-13 * abs(value):
+            break
+        else:
+            rise = trial_value - value - step * slope
+            shrink = -step * slope / (2 * rise) if 0 < rise < np.inf else 0.1
+            high, step = step, step * min(max(shrink, 0.1), 0.5)
+    return found
+
+
+class _History:
+    """The last steps and changes of gradient, applied as matrix products instead of two loops."""
+
+    def __init__(self, like: Array, precondition: Callable[[Array], Array]) -> None:
+        large = like.size > _LARGE_MODEL
+        pairs, dtype = (5, np.float32) if large else (20, np.float64)
+        self.precondition = precondition
+        self.steps = np.zeros((pairs, like.size), dtype)
+        self.changes = np.zeros((pairs, like.size), dtype)
+        # products[i, j] is step i times change j, where pair i is no newer than pair j.
+        self.products = np.zeros((pairs, pairs))
+        self.size = self.added = 0
+        self.scale = 1.0
+
+    def clear(self) -> None:
+        self.size = self.added = 0
+
+    def add(self, step: Array, change: Array) -> None:
+        curvature = float(np.vdot(step, change))
+        if not curvature > 1e-30:
+            return
+        slot = self.added % len(self.steps)
+        self.added += 1
+        self.size = min(self.added, len(self.steps))
+        self.steps[slot], self.changes[slot] = step.ravel(), change.ravel()
+        self.products[slot] = 0
+        self.products[: self.size, slot] = self.steps[: self.size] @ self.changes[slot]
+        self.products[slot, slot] = curvature
+        self.scale = curvature / float(np.vdot(change, self.precondition(change)))
+
+    def direction(self, gradient: Array) -> Array:
+        if not self.size:
+            return -self.scale * self.precondition(gradient)
+        steps, changes, dtype = self.steps[: self.size], self.changes[: self.size], self.steps.dtype
+        products = self.products[: self.size, : self.size]
+        inverse = np.linalg.inv(products)
+        first = inverse @ (steps @ gradient.ravel().astype(dtype, copy=False))
+        rest = gradient - (first.astype(dtype) @ changes).reshape(gradient.shape)
+        result = -self.scale * self.precondition(rest)
+        along = changes @ result.ravel().astype(dtype, copy=False)
+        second = (products.diagonal() * first + along) @ inverse
+        result -= (second.astype(dtype) @ steps).reshape(gradient.shape)
+        return result

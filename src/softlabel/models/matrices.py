@@ -1,0 +1,95 @@
+"""The few operations that differ between dense arrays and sparse matrices."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from softlabel._types import Array, Matrix
+
+# Below this share of non-zeros, sparse products beat dense ones.
+SPARSE_DENSITY = 0.1
+_SMALLEST_WORTH_COMPACTING = 100_000
+
+
+def is_sparse(X: Matrix) -> bool:
+    """Whether `X` is a SciPy sparse matrix, without importing SciPy."""
+    return hasattr(X, "tocsr")
+
+
+def dense(X: Matrix) -> Array:
+    """`X` as an array."""
+    return np.asarray(X.toarray() if is_sparse(X) else X)
+
+
+def stored_values(X: Matrix) -> int:
+    """How many numbers `X` holds."""
+    return int(X.nnz if is_sparse(X) else X.size)
+
+
+def row_slices(n_rows: int, rows_each: int) -> Iterator[slice]:
+    """Consecutive slices that cover the rows."""
+    step = max(1, rows_each)
+    return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
+
+
+def row_view(X: Matrix, rows: slice) -> Matrix:
+    """Consecutive rows of `X`, sharing its memory. SciPy's own slicing copies."""
+    if not is_sparse(X):
+        return X[rows]
+    if rows.stop - rows.start == X.shape[0]:
+        return X
+    first, last = X.indptr[rows.start], X.indptr[rows.stop]
+    view = type(X)((rows.stop - rows.start, X.shape[1]), dtype=X.dtype)
+    view.data, view.indices = X.data[first:last], X.indices[first:last]
+    view.indptr = X.indptr[rows.start : rows.stop + 1] - first
+    return view
+
+
+def with_values(X: Matrix, values: Array) -> Matrix:
+    """A sparse matrix with the pattern of `X` and other values."""
+    return type(X)((values, X.indices, X.indptr), shape=X.shape)
+
+
+def compact(X: Matrix) -> Matrix:
+    """`X` in CSR form if it is a large array of mostly zeros, and otherwise as it is."""
+    if is_sparse(X) or X.size < _SMALLEST_WORTH_COMPACTING:
+        return X
+    sample = X[:: max(1, len(X) // 32)]
+    if np.count_nonzero(sample) > SPARSE_DENSITY * sample.size:
+        return X
+    if X.flags.f_contiguous:
+        return _to_csr(X.T).T.tocsr()
+    return _to_csr(X)
+
+
+def _to_csr(X: Array) -> Matrix:
+    from scipy import sparse
+
+    # Several times quicker than sparse.csr_array(X), which finds the positions in two dimensions.
+    parts = []
+    for rows in row_slices(len(X), 2**18 // X.shape[1]):
+        block = X[rows].ravel()
+        places = np.flatnonzero(block != 0)
+        parts.append((block[places], places + rows.start * X.shape[1]))
+    values, places = (np.concatenate(part) for part in zip(*parts, strict=True))
+    starts = np.searchsorted(places, np.arange(len(X) + 1) * X.shape[1])
+    index: Any = np.int32 if len(values) < 2**31 else np.int64
+    columns = (places % X.shape[1]).astype(index)
+    return sparse.csr_array((values, columns, starts.astype(index)), shape=X.shape)
+
+
+def squared_norms(X: Matrix) -> Array:
+    """The squared length of each row."""
+    if is_sparse(X):
+        return np.asarray(with_values(X, X.data**2) @ np.ones(X.shape[1], X.dtype))
+    return np.asarray(np.einsum("ij,ij->i", X, X))
+
+
+def squared_distances(A: Matrix, B: Matrix) -> Array:
+    """Squared Euclidean distances, rows of A x rows of B."""
+    distances = dense(A @ B.T)
+    distances *= -2
+    distances += squared_norms(A)[:, None]
+    distances += squared_norms(B)
+    return np.asarray(np.maximum(distances, 0, out=distances))
