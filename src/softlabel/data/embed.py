@@ -19,7 +19,9 @@ from softlabel.errors import InputError, import_extra
 
 _GRAPH_FILES = ("onnx/model.onnx", "model.onnx")
 _POOLING_FILE = "1_Pooling/config.json"
-_MOST_TOKENS = 512
+_TRUNCATION = {"direction": "Right", "max_length": 512, "strategy": "LongestFirst", "stride": 0}
+_PADDING = {"strategy": "BatchLongest", "direction": "Right", "pad_to_multiple_of": None}
+_PAD_TOKEN = {"pad_id": 0, "pad_type_id": 0, "pad_token": "[PAD]"}
 _BATCH_TEXTS = 32
 _MOST_REMEMBERED_TEXTS = 200_000
 _REMEDY = (
@@ -124,7 +126,8 @@ class _Runner:
         feed = {wanted.name: offered[wanted.name] for wanted in self.session.get_inputs()}
         rows = self.session.run(None, feed)[0].astype(np.float32)
         if rows.ndim == 3:
-            rows = rows[:, 0] if pooling == "first" else np.einsum("itj,it->ij", rows, mask)
+            pooled = slice(1 if pooling == "first" else None)
+            rows = np.einsum("itj,it->ij", rows[:, pooled], mask[:, pooled])
         lengths = np.linalg.norm(rows, axis=1, keepdims=True)
         return np.asarray(rows / np.maximum(lengths, 1e-30), np.float32)
 
@@ -138,10 +141,7 @@ def _open(model: str, revision: str | None) -> _Runner:
     if graph is None or not (folder / "tokenizer.json").is_file():
         raise InputError(f"There is no embedding model in {model}. {_REMEDY}")
     try:
-        tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
-        if tokenizer.truncation is None:
-            tokenizer.enable_truncation(_MOST_TOKENS)
-        tokenizer.enable_padding(pad_id=(tokenizer.padding or {}).get("pad_id", 0))
+        tokenizer = _tokenizer(tokenizers, folder / "tokenizer.json")
         options = runtime.SessionOptions()
         # Workers of a parallel comparison are told their share of the cores by this variable.
         options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", "0").split(",")[0])
@@ -152,6 +152,15 @@ def _open(model: str, revision: str | None) -> _Runner:
     except Exception as error:  # both libraries raise direct subclasses of Exception
         raise InputError(f"Cannot run the embedding model {model}: {error}. {_REMEDY}") from error
     return runner
+
+
+def _tokenizer(tokenizers: Any, path: Path) -> Any:
+    """Pads to the longest text of a batch. Set in JSON, which every version reads alike."""
+    settings = json.loads(path.read_bytes())
+    settings["truncation"] = settings.get("truncation") or _TRUNCATION
+    settings["padding"] = _PAD_TOKEN | (settings.get("padding") or {}) | _PADDING
+    tokenizer = tokenizers.Tokenizer.from_str(json.dumps(settings))
+    return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
 
 def _checksum(*paths: Path) -> str:
