@@ -67,7 +67,9 @@ def _assemble(text: pl.Series) -> pl.Series:
     short_year = pl.col("year").str.len_chars() == 2
     century = pl.when(~short_year).then(pl.lit("")).when(number("year") < 69).then(pl.lit("20"))
     month = pl.col("month").replace({name: str(n) for n, name in enumerate(_MONTHS, 1)})
-    day = pl.concat_str(century.otherwise(pl.lit("19")) + pl.col("year"), month, "day", separator="-")
+    day = pl.concat_str(
+        century.otherwise(pl.lit("19")) + pl.col("year"), month, "day", separator="-"
+    )
     afternoon = 12 * (pl.col("half") == "pm").cast(pl.Int32)
     hour = (number("hour") % 12 + afternoon).fill_null(number("hour"))
     zone = (60 * number("zone_hour") + number("zone_minute")) * (

@@ -111,7 +111,10 @@ class Typist:
         else:
             values, form, unit = parse_numbers(self.table, cells, self.decimal, remembered)
             remark = unit and f"numbers, without the {unit}"
-            if form == "," and (note := "Read numbers with a decimal comma.") not in self.table.notes:
+            if (
+                form == ","
+                and (note := "Read numbers with a decimal comma.") not in self.table.notes
+            ):
                 self.table.notes.append(note)
         if form:
             self.formats[cells.name] = form
@@ -130,11 +133,15 @@ class Typist:
     def _finite(self, cells: pl.Series, values: pl.Series) -> pl.Series:
         if (infinite := values.is_infinite()).any():
             raise self.table.refuse(
-                cells, infinite, "is infinity, which no model can use. Correct the cell, or empty it."
+                cells,
+                infinite,
+                "is infinity, which no model can use. Correct the cell, or empty it.",
             )
         return values
 
-    def _report_mixture(self, cells: pl.Series, values: pl.Series, bad: pl.Series, kind: str) -> None:
+    def _report_mixture(
+        self, cells: pl.Series, values: pl.Series, bad: pl.Series, kind: str
+    ) -> None:
         """A stray word among measurements is a slip; among a few codes it is one more code."""
         good, distinct = values.count(), values.drop_nulls().n_unique()
         if good <= bad.sum():

@@ -55,7 +55,9 @@ def plain_numbers(table: Table, columns: list[str], decimal: str | None) -> dict
     if plain and decimal is None:
         cells = pl.all().head(_SAMPLE_ROWS)
         marked = cells.str.contains(".", literal=True).sum()
-        unclear = text[plain].select((marked > 0) & (cells.str.contains(EITHER_WAY).sum() == marked))
+        unclear = text[plain].select(
+            (marked > 0) & (cells.str.contains(EITHER_WAY).sum() == marked)
+        )
         if any(unclear.row(0)) and _file_mark(table) != ".":
             plain = [name for name in plain if not unclear[name][0]]
     return {name: values[name] for name in plain}

@@ -67,9 +67,13 @@ class DataOptions:
             raise InputError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
         mark = self.delimiter
         if mark is not None and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n'):
-            raise InputError(f"--delimiter must be one character such as ';', or tab, not {mark!r}.")
+            raise InputError(
+                f"--delimiter must be one character such as ';', or tab, not {mark!r}."
+            )
         if unknown := set((self.inputs or {}).values()) - set(KINDS):
-            raise InputError(f"An input cannot be of the kind {unknown.pop()!r}. Use one of {KINDS}.")
+            raise InputError(
+                f"An input cannot be of the kind {unknown.pop()!r}. Use one of {KINDS}."
+            )
 
     @property
     def vote_columns(self) -> tuple[str, ...]:

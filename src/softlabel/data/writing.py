@@ -50,7 +50,9 @@ def write_table(
                 _write_text(parts, file, suffix)
 
 
-def _write_text(parts: Iterable[pl.DataFrame], file: IO[bytes] | gzip.GzipFile, suffix: str) -> None:
+def _write_text(
+    parts: Iterable[pl.DataFrame], file: IO[bytes] | gzip.GzipFile, suffix: str
+) -> None:
     separator = "\t" if suffix in (".tsv", ".tab") else ","
     started = False
     for part in parts:

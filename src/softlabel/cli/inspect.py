@@ -1,0 +1,72 @@
+"""`softlabel inspect`."""
+
+from json import dumps
+from typing import Any
+
+from softlabel.cli.data_options import DataFlags, open_data
+from softlabel.cli.output import printable, table
+
+_SHOWN = 40
+
+
+def inspect(data: str, /, *, json: bool = False, flags: DataFlags | None = None) -> None:
+    """Show how a file is read: its items, inputs, labels, votes and agreement.
+
+    Args:
+        data: A file, a folder of Parquet files, or the name of a known data set.
+        json: Print one JSON object.
+    """
+    from softlabel.data.summary import summarize
+
+    facts = summarize(open_data(data, flags))
+    print(dumps(facts, indent=2) if json else "\n\n".join(_sections(facts)))
+
+
+def _sections(facts: dict[str, Any]) -> list[str]:
+    figures = _figures(facts)
+    width = max(map(len, figures))
+    sections = ["\n".join(f"{name:{width}}  {value}" for name, value in figures.items())]
+    means, tops = facts["mean_distribution"], facts["top_label_share"]
+    rows = [[label, f"{means[label]:.1%}", f"{tops[label]:.1%}"] for label in facts["labels"]]
+    sections.append(table(["Label", "Mean share", "On top"], rows[:_SHOWN]) + _more(len(rows)))
+    by_kind: dict[str, list[str]] = {}
+    for name, kind in facts["feature_kinds"].items():
+        gaps = facts["missing_values"].get(name)
+        by_kind.setdefault(kind, []).append(
+            printable(name) + (f" ({gaps:,} missing)" if gaps else "")
+        )
+    inputs = [
+        f"  {kind}: {', '.join(names[:_SHOWN])}{_more(len(names), ' ')}"
+        for kind, names in by_kind.items()
+    ]
+    sections.append("\n".join(["Inputs", *(inputs or ["  none"])]))
+    if facts["notes"]:
+        sections.append("\n".join(["Notes", *(f"  {printable(n)}" for n in facts["notes"])]))
+    return sections
+
+
+def _figures(facts: dict[str, Any]) -> dict[str, str]:
+    reasons = [f"{count:,} with {why}" for why, count in facts["dropped_because"].items()]
+    figures = {"Items": f"{facts['items']:,}", "Left out": ", ".join(reasons) or "none"}
+    if facts["groups"] is not None:
+        figures["Groups"] = f"{facts['groups']:,}"
+    figures["Votes for each item"] = "not known: the file holds shares"
+    if votes := facts["votes_per_item"]:
+        figures["Votes for each item"] = (
+            "{min:,.10g} to {max:,.10g}, median {median:,.10g}, {total:,.12g} in all".format(
+                **votes
+            )
+        )
+        alpha, interval = facts["krippendorff_alpha"], facts["krippendorff_alpha_interval"]
+        agreement = "needs items with two votes" if alpha is None else f"{alpha:.3f}"
+        if interval is not None:
+            agreement += f" (nominal), {interval:.3f} (interval)"
+        figures["Agreement (Krippendorff's alpha)"] = agreement
+    figures["Tied top labels"] = f"{facts['ties']:,} ({facts['ties'] / facts['items']:.1%})"
+    figures["Error probability of the prior"] = f"{facts['prior_error_probability']:.4f}"
+    figures["Lowest possible error probability"] = f"{facts['lowest_error_probability']:.4f}"
+    return figures
+
+
+def _more(total: int, lead: str = "\n") -> str:
+    return f"{lead}and {total - _SHOWN:,} more" if total > _SHOWN else ""

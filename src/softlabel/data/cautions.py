@@ -1,0 +1,79 @@
+"""Warnings about options that read without error, but probably not as they were meant."""
+
+import numpy as np
+import polars as pl
+
+from softlabel._types import Array
+from softlabel.data.inputs import Columns, Side
+from softlabel.data.items import factorize
+from softlabel.data.kinds import as_text
+from softlabel.data.options import DataOptions
+from softlabel.data.screening import giveaways, has_id_name, holds_top_label
+from softlabel.data.table import brief, counted, first_true
+from softlabel.data.votes import Tally
+
+
+def warn_of_repeats(main: Side, options: DataOptions) -> None:
+    """An annotator who votes twice, or one item's votes read as several items."""
+    table = main.table
+    if options.annotator:
+        voters, codes = factorize(as_text(table.frame[options.annotator]))
+        pairs = pl.Series(main.items.of_row * (len(voters) + 1) + codes)
+        again = ~pairs.is_first_distinct().to_numpy() & (codes >= 0)
+        if options.vote and again.any():
+            row = first_true(again)
+            table.warn(
+                f"{table.where(row)}: {brief(voters[int(codes[row])])} votes again on the same "
+                f"item ({counted(int(again.sum()), 'such vote')}). Every vote is counted."
+            )
+    elif options.vote and not options.id:
+        for cells in table.frame.head(5000).drop(options.vote).select(pl.col(pl.String, pl.Int64)):
+            is_key = cells.name.lower() in ("id", "item", "task", "text", "item_id", "task_id")
+            if (is_key or (has_id_name(cells.name) and cells.name == table.columns[0])) and (
+                cells.drop_nulls().n_unique() <= 0.6 * cells.count()
+            ):
+                table.warn(
+                    f"Each row is read as an item, but {cells.name!r} repeats. If those rows are "
+                    f"votes on one item, add --id {cells.name}, or scores will look too good."
+                )
+                return
+
+
+def warn_of_label_columns(main: Side, tally: Tally, inputs: list[pl.Series]) -> None:
+    """A total among the labels or the rows, and a label among the inputs."""
+    counts, table = tally.counts, main.table
+    if not tally.are_columns or len(counts) < 5:
+        return
+    totals = counts.sum(axis=1)
+    if counts.shape[1] > 2 and totals.any():
+        for name, column in zip(tally.spellings, counts.T, strict=True):
+            if np.allclose(2 * column[:20], totals[:20]) and np.allclose(2 * column, totals):
+                table.warn(f"{name!r} is the sum of the other labels. Take it out of --labels.")
+    if np.count_nonzero(totals) > 3 and np.allclose(2 * counts[-1], counts.sum(axis=0)):
+        table.warn(f"{table.where(-1)} is the sum of the other rows. If it is a total, delete it.")
+    if len(counts) < 20 or np.ptp(totals) < 1e-6:
+        return
+    for cells in (cells for cells in inputs if cells.dtype.is_float()):
+        values = cells.head(2000).fill_null(0).to_numpy()
+        if (
+            values.min() >= 0
+            and np.ptp(totals[:2000]) > 0.05 * totals.max()
+            and (np.ptp(totals[:2000] + values) <= 0.02 * totals.max())
+        ):
+            table.warn(
+                f"{cells.name!r} makes up each row's total, like one more label. "
+                "Name it in --labels, --abstain or --ignore."
+            )
+
+
+def warn_of_giveaways(
+    notes: list[str], columns: Columns, y: Array, labels: list[str], tally: Tally
+) -> None:
+    """`columns` and `tally` hold just the items of `y`."""
+    found = giveaways(columns.typed, y, labels, tally.counts, tally.spellings)
+    notes += [f"Warning: {name!r} gives the answer away: it {how}." for name, how in found.items()]
+    if found:
+        notes[-1] += f" Unless known for new items, add: --ignore {','.join(found)}"
+    for cells in columns.id_like:
+        if holds_top_label(cells, y, labels):
+            notes.append(f"{cells.name!r}, already left out, also gives the answer away.")
