@@ -1,12 +1,14 @@
 """Progress of long work, on standard error. Silent unless the caller asks with `shown`."""
 
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 
 _enabled = ContextVar("progress_enabled", default=False)
+_abandoned: ContextVar[threading.Event | None] = ContextVar("work_abandoned", default=None)
 _QUIET_START_SECONDS = 1.0
 _LOG_EVERY_SECONDS = 10.0
 
@@ -21,11 +23,22 @@ def shown(enabled: bool = True) -> Iterator[None]:
         _enabled.reset(token)
 
 
+def stop_when(abandoned: threading.Event) -> None:
+    """End this thread's work at its next step after the event. Ctrl-C reaches only the main one."""
+    _abandoned.set(abandoned)
+
+
+def _stop_if_abandoned(steps: int = 1) -> None:
+    abandoned = _abandoned.get()
+    if abandoned is not None and abandoned.is_set():
+        raise KeyboardInterrupt
+
+
 @contextmanager
 def track(description: str, total: int | None = None) -> Iterator[Callable[..., None]]:
     """Yield `advance(steps=1)`. Only the outermost piece of work is shown, and only if slow."""
     if not _enabled.get():
-        yield lambda steps=1: None
+        yield _stop_if_abandoned
         return
     with ExitStack() as stack:
         stack.enter_context(shown(False))

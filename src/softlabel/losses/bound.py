@@ -6,7 +6,7 @@ import numpy as np
 
 from softlabel._types import Array
 from softlabel.errors import InputError
-from softlabel.losses import codes, kernels
+from softlabel.losses import kernels
 from softlabel.losses.base import Loss, Term
 from softlabel.targets import top_label
 
@@ -60,11 +60,6 @@ class BoundLoss:
 def work_buffer(n_labels: int, n_rows: int, dtype: Any) -> Array:
     """Scratch space for `kernels.evaluate`."""
     return np.empty((2 * n_labels + kernels.SPARE_WORK_ROWS, n_rows), dtype)
-
-
-def weight_channel(n_labels: int) -> int:
-    """The row of `packed` that holds the sample weights."""
-    return n_labels + codes.WEIGHT
 
 
 def _is_compiled(term: Loss) -> bool:

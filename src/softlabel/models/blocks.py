@@ -8,7 +8,7 @@ from functools import reduce
 from operator import iadd
 from typing import Any, Protocol
 
-from softlabel._compiled import serial_blas
+from softlabel._threads import serial_blas
 from softlabel._types import Array, Matrix
 from softlabel.models import matrices
 
@@ -24,7 +24,6 @@ class Block:
     X: Matrix
     y: Array
     weights: Array
-    rows: slice
 
 
 class Blocks(Protocol):
@@ -66,18 +65,19 @@ def cut(X: Matrix, y: Array, weights: Array) -> list[Block]:
         rows_each = min(_DENSE_VALUES_EACH // n_features, _SCORES_EACH // y.shape[1])
     n_blocks = -(-n_rows // max(rows_each, 256))
     parts = matrices.row_slices(n_rows, -(-n_rows // n_blocks))
-    return [Block(matrices.row_view(X, rows), y[rows], weights[rows], rows) for rows in parts]
+    return [Block(matrices.row_view(X, rows), y[rows], weights[rows]) for rows in parts]
 
 
 @contextmanager
-def local_blocks(X: Matrix, y: Array, weights: Array) -> Iterator[LocalBlocks]:
+def local_blocks(X: Matrix, y: Array, weights: Array, whole: bool) -> Iterator[LocalBlocks]:
     """The rows as blocks, with threads when there is enough work to pay for them."""
     with serial_blas() as threads:
+        blocks = [Block(X, y, weights)] if whole else cut(X, y, weights)
         if threads == 1 or matrices.stored_values(X) + y.size < _FEWEST_VALUES_FOR_THREADS:
-            yield LocalBlocks(cut(X, y, weights))
+            yield LocalBlocks(blocks)
             return
         pool = ThreadPoolExecutor(threads)
         try:
-            yield LocalBlocks(cut(X, y, weights), pool)
+            yield LocalBlocks(blocks, pool)
         finally:
             pool.shutdown(cancel_futures=True)

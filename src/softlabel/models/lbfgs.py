@@ -4,7 +4,7 @@ SciPy's takes no preconditioner, and its strong Wolfe search gives up at the kin
 terms. The weak Wolfe search used here steps across them (Lewis and Overton 2013).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,34 +43,58 @@ class Minimum:
     converged: bool
 
 
+# A search yields each point that it wants evaluated, and is sent the value and gradient there.
+Search = Generator[Array, tuple[float, Array], Minimum]
+
+
 def minimize(
     objective: Objective, start: Array, precondition: Callable[[Array], Array], stopping: Stopping
 ) -> Minimum:
     """Minimise from `start`. `precondition` applies an estimate of the inverse Hessian."""
-    point = start
-    value, gradient = objective(point)
+    searches = [search(start, precondition, stopping)]
+    return run_together(searches, lambda points: [objective(points[0])])[0]
+
+
+def run_together(
+    searches: list[Search], evaluate: Callable[[dict[int, Array]], list[tuple[float, Array]]]
+) -> list[Minimum]:
+    """Run searches in step, so that one pass over the data can serve all of their points."""
+    points, found = {index: next(each) for index, each in enumerate(searches)}, {}
+    with track("Fitting") as advance:
+        while points:
+            for index, result in zip(list(points), evaluate(points), strict=True):
+                try:
+                    points[index] = searches[index].send(result)
+                except StopIteration as stop:
+                    found[index] = stop.value
+                    del points[index]
+            advance()
+    return [found[index] for index in range(len(searches))]
+
+
+def search(point: Array, precondition: Callable[[Array], Array], stopping: Stopping) -> Search:
+    """The search for a minimum, from `point`."""
+    value, gradient = yield point
     if not np.isfinite(value) or not np.isfinite(gradient).all():
         raise FloatingPointError(
             "The fit diverged: the loss or its gradient is not finite at the start. Check a loss "
             "of your own for logarithms of 0, and the weights for huge values."
         )
-    history, values = _History(start, precondition), [value]
-    with track("Fitting") as advance:
-        for iteration in range(stopping.max_iter + 1):
-            direction = history.direction(gradient)
-            slope = float(np.vdot(direction, gradient))
-            if _has_converged(values, slope, stopping) or iteration == stopping.max_iter:
-                break
-            found = _line_search(objective, point, value, direction, slope)
-            if found is None:
-                if not history.size:  # not even the gradient leads down: a kink, or rounding
-                    return Minimum(point, value, iteration, converged=True)
-                history.clear()
-                continue
-            history.add(found[0] - point, found[2] - gradient)
-            point, value, gradient = found
-            values.append(value)
-            advance()
+    history, values = _History(point, precondition), [value]
+    for iteration in range(stopping.max_iter + 1):
+        direction = history.direction(gradient)
+        slope = float(np.vdot(direction, gradient))
+        if _has_converged(values, slope, stopping) or iteration == stopping.max_iter:
+            break
+        found = yield from _line_search(point, value, direction, slope)
+        if found is None:
+            if not history.size:  # not even the gradient leads down: a kink, or rounding
+                return Minimum(point, value, iteration, converged=True)
+            history.clear()
+            continue
+        history.add(found[0] - point, found[2] - gradient)
+        point, value, gradient = found
+        values.append(value)
     return Minimum(point, value, iteration, _has_converged(values, slope, stopping))
 
 
@@ -87,8 +111,8 @@ def _has_converged(values: list[float], slope: float, stopping: Stopping) -> boo
 
 
 def _line_search(
-    objective: Objective, point: Array, value: float, direction: Array, slope: float
-) -> tuple[Array, float, Array] | None:
+    point: Array, value: float, direction: Array, slope: float
+) -> Generator[Array, tuple[float, Array], tuple[Array, float, Array] | None]:
     """A lower point along `direction`, past the steep part if possible; None if there is none."""
     if not slope < 0:
         return None
@@ -96,7 +120,7 @@ def _line_search(
     found = None
     for _ in range(_MOST_TRIALS):
         trial = point + step * direction
-        trial_value, trial_gradient = objective(trial)
+        trial_value, trial_gradient = yield trial
         if trial_value < value and trial_value <= value + 1e-4 * step * slope:
             found, low = (trial, trial_value, trial_gradient), step
             if np.vdot(trial_gradient, direction) >= 0.9 * slope or high < 1.2 * low:

@@ -5,11 +5,11 @@ intercept is free, that changes no objective: units only set each feature's shar
 Parameters are labels x (features + 1), with the intercept last.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
@@ -19,7 +19,7 @@ from softlabel.losses.base import Loss, is_convex
 from softlabel.losses.bound import BoundLoss
 from softlabel.models import matrices
 from softlabel.models.blocks import Block, Blocks, local_blocks
-from softlabel.models.lbfgs import Minimum, Objective, Stopping, minimize
+from softlabel.models.lbfgs import Minimum, Objective, Stopping, run_together, search
 from softlabel.models.predictors import Linear
 from softlabel.models.scaling import Moments, Scaling, inverse_or_zero
 from softlabel.models.training_set import TrainingSet
@@ -30,7 +30,15 @@ BlockLoss = Callable[[Array], Array]
 _MOST_VALUES_TO_COPY = 2**22
 _MOST_DENSE_FEATURES_TO_FACTOR = 2500
 _MOST_SPARSE_FEATURES_TO_FACTOR = 500
-_FINEST_TOL_IN_FLOAT32 = 1e-6
+FINEST_TOL_IN_FLOAT32 = 1e-6
+
+
+class Task(NamedTuple):
+    """One objective to minimise."""
+
+    loss: Loss
+    alpha: float
+    stopping: Stopping
 
 
 @dataclass
@@ -65,28 +73,41 @@ class LinearProblem:
         start[:, -1] -= start[:, -1].mean()
         return start
 
-    def solve(self, loss: Loss, alpha: float, stopping: Stopping) -> Minimum:
-        """Minimise a loss from `softlabel.losses`."""
-        # The other objectives have local minima, and their authors start from zero.
-        start = self.prior_start() if is_convex(loss) else self.zeros()
-        objective = self.objective(partial(bind, loss), alpha)
-        return minimize(objective, start, self.preconditioner(alpha), stopping)
+    def solve(self, tasks: Sequence[Task]) -> list[Minimum]:
+        """Minimise each task's objective. Their products with the features are done as one."""
+        searches = []
+        for loss, alpha, stopping in tasks:
+            # The other objectives have local minima, and their authors start from zero.
+            start = self.prior_start() if is_convex(loss) else self.zeros()
+            searches.append(search(start, self.preconditioner(alpha), stopping))
+        losses = [partial(bind, task.loss) for task in tasks]
+        return run_together(searches, self._objectives(losses, [task.alpha for task in tasks]))
 
     def objective(self, loss_of: Callable[[Block], BlockLoss], alpha: float) -> Objective:
         """The value and gradient at given parameters, where `loss_of` gives each block's loss."""
-        bound = self.blocks.map(_with_loss, loss_of)
-        penalty = self.penalty(alpha)
+        evaluate = self._objectives([loss_of], [alpha])
+        return lambda parameters: evaluate({0: parameters})[0]
 
-        def evaluate(parameters: Array) -> tuple[float, Array]:
-            sums = bound.total(_value_and_gradient, *self._on_blocks(parameters))
-            gradient = np.empty_like(parameters)
+    def _objectives(
+        self, losses_of: Sequence[Callable[[Block], BlockLoss]], alphas: Sequence[float]
+    ) -> Callable[[dict[int, Array]], list[tuple[float, Array]]]:
+        bound = self.blocks.map(_with_losses, losses_of)
+        penalties = np.array([self.penalty(alpha) for alpha in alphas])[:, None, :]
+
+        def evaluate(points: dict[int, Array]) -> list[tuple[float, Array]]:
+            which, parameters = list(points), np.array(list(points.values()))
+            stacked = parameters.reshape(-1, parameters.shape[2])
+            sums = bound.total(_values_and_gradients, which, *self._on_blocks(stacked))
+            gradient = np.empty_like(stacked)
             gradient[:, :-1], gradient[:, -1] = sums.coef, sums.intercept
             if self.pending is not None:
                 gradient[:, :-1] -= sums.intercept[:, None] * self.pending.centre
                 gradient[:, :-1] *= self.pending.factor
-            shrinkage = parameters * penalty
+            gradient = gradient.reshape(parameters.shape)
+            shrinkage = parameters * penalties[which]
             gradient += shrinkage
-            return sums.value + float(np.vdot(shrinkage, parameters)) / 2, gradient
+            values = sums.values + np.einsum("kij,kij->k", shrinkage, parameters) / 2
+            return list(zip(values.tolist(), gradient, strict=True))
 
         return evaluate
 
@@ -136,13 +157,18 @@ class LinearProblem:
 
 
 @contextmanager
-def linear_problem(data: TrainingSet, standardize: bool, tol: float) -> Iterator[LinearProblem]:
-    """Make rows in memory ready for the solver. A loose `tol` allows float32 arithmetic."""
+def linear_problem(
+    data: TrainingSet, standardize: bool, tol: float, whole: bool = False
+) -> Iterator[LinearProblem]:
+    """Make rows in memory ready for the solver.
+
+    A loose `tol` allows float32 arithmetic. `whole` keeps one block, for losses that couple rows.
+    """
     X, moments = data.X, data.moments
     pending: Scaling | None = unit_variance(moments)
     sparse = matrices.is_sparse(X)
     small = matrices.stored_values(X) <= _MOST_VALUES_TO_COPY
-    dtype = np.float32 if tol >= _FINEST_TOL_IN_FLOAT32 else np.float64
+    dtype = np.float32 if tol >= FINEST_TOL_IN_FLOAT32 else np.float64
     assert pending is not None
     if not sparse and (small or needs_centring(moments, X.dtype)):
         X, pending = pending.apply(X, dtype if small else X.dtype), None
@@ -151,7 +177,7 @@ def linear_problem(data: TrainingSet, standardize: bool, tol: float) -> Iterator
         # Rounded like the features, so that their units leave no trace in the last bits.
         centre = (pending.centre * pending.factor).astype(dtype).astype(np.float64)
         pending = Scaling(centre, np.sign(pending.factor))
-    with local_blocks(X, data.y, data.weights) as blocks:
+    with local_blocks(X, data.y, data.weights, whole) as blocks:
         units = data.scaling(standardize).factor
         yield LinearProblem(blocks, moments, data.prior, units, pending, X.dtype, sparse)
 
@@ -182,28 +208,33 @@ def _fold(parameters: Array, scaling: Scaling | None) -> tuple[Array, Array]:
 
 @dataclass
 class _Sums:
-    value: float
+    values: Array
     coef: Array
     intercept: Array
 
     def __iadd__(self, other: "_Sums") -> "_Sums":
-        self.value += other.value
+        self.values += other.values
         self.coef += other.coef
         self.intercept += other.intercept
         return self
 
 
-def _with_loss(block: Block, loss_of: Callable[[Block], BlockLoss]) -> tuple[Matrix, BlockLoss]:
-    return block.X, loss_of(block)
+def _with_losses(
+    block: Block, losses_of: Sequence[Callable[[Block], BlockLoss]]
+) -> tuple[Matrix, list[BlockLoss]]:
+    return block.X, [loss_of(block) for loss_of in losses_of]
 
 
-def _value_and_gradient(item: tuple[Matrix, BlockLoss], coef: Array, intercept: Array) -> _Sums:
-    X, loss = item
+def _values_and_gradients(
+    item: tuple[Matrix, list[BlockLoss]], which: list[int], coef: Array, intercept: Array
+) -> _Sums:
+    X, losses = item
     # A trial step may overflow; the line search then shortens it.
     with np.errstate(over="ignore", invalid="ignore"):
         scores = np.add((X @ coef.T).T, intercept, order="C")
-        value = float(loss(scores).sum(dtype=np.float64))
-        return _Sums(value, scores @ X, scores.sum(axis=1).astype(np.float64))
+        each = zip(which, scores.reshape(len(which), -1, X.shape[0]), strict=True)
+        values = np.array([losses[index](own).sum(dtype=np.float64) for index, own in each])
+        return _Sums(values, scores @ X, scores.sum(axis=1).astype(np.float64))
 
 
 def _products(block: Block, pending: Scaling | None) -> Array:

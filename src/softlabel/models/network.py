@@ -85,14 +85,15 @@ class Trainer:
         weights, biases = zip(*((w.copy(), b.copy()) for w, b in self._layers()), strict=True)
         return Network(self.scaling, weights, biases)
 
-    def epochs(self, data: TrainingSet) -> Callable[[], float]:
-        """A function that trains one epoch on `data` and returns its mean loss."""
+    def epochs(self, data: TrainingSet, subset: Array | None = None) -> Callable[[], float]:
+        """A function that trains one epoch, on all rows or a subset, and returns its mean loss."""
         settings, X = self.settings, data.X
+        used = np.arange(len(data)) if subset is None else subset
         weights = data.weights / data.weights.mean()
         loss = BoundLoss(settings.loss, data.y, weights, np.float32)
         packed = np.ascontiguousarray(loss.packed.T)
         loss.packed = packed.T  # one copy is enough
-        batch_size = min(settings.batch_size, len(data))
+        batch_size = min(settings.batch_size, len(used))
         buffers = self._buffers(batch_size, packed.shape[1], matrices.is_sparse(X))
         decay = settings.alpha / float(data.weights.sum())
         rows_each = _WORK_BETWEEN_INTERRUPTS // len(self.state.theta)
@@ -101,8 +102,8 @@ class Trainer:
         whole = self._features(X) if small else None
 
         def epoch() -> float:
-            order, total = self.rng.permutation(len(data)), 0.0
-            for part in matrices.row_slices(len(data), rows_each):
+            order, total = self.rng.permutation(used), 0.0
+            for part in matrices.row_slices(len(used), rows_each):
                 rows = order[part]
                 features, targets, places = (
                     (whole, packed, rows)
@@ -123,7 +124,7 @@ class Trainer:
                     "The fit diverged: the loss is no longer finite. Lower learning_rate, or "
                     "use standardize=True."
                 )
-            return total / len(data)
+            return total / len(used)
 
         return epoch
 

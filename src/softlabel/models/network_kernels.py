@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
@@ -85,7 +85,7 @@ def _product(c: Array, a: Array, b: Array) -> None:
             _one_row(c, a, b, n_rows - 1, j)
 
 
-@kernel
+@njit(inline="always")  # type: ignore[untyped-decorator]
 def _matrix(vector: Array, offset: int, n_rows: int, n_columns: int) -> Array:
     return vector[offset : offset + n_rows * n_columns].reshape(n_rows, n_columns)
 

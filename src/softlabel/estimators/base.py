@@ -1,0 +1,203 @@
+"""What every estimator shares: checking input, encoding tables, predicting and scoring."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.utils import column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from softlabel import targets
+from softlabel._types import Array, Matrix
+from softlabel.errors import InputError
+from softlabel.estimators.parameters import check_parameters
+from softlabel.models import inputs, matrices
+from softlabel.models.predictors import Predictor, predict_in_blocks
+from softlabel.models.training_set import TrainingSet, group_codes
+
+if TYPE_CHECKING:
+    from softlabel.data.encoder import TableEncoder
+
+
+class SoftLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A scikit-learn classifier that also learns from one distribution a row.
+
+    A subclass writes `_fit`, which turns a checked `TrainingSet` into a predictor.
+
+    Attributes:
+        classes_: The labels, in the order of the columns of `predict_proba`.
+        prior_: The mean training distribution.
+        n_features_in_: The number of input columns.
+        feature_names_in_: Their names, if `X` was a frame.
+    """
+
+    classes_: Array
+    prior_: Array
+    encoder_: "TableEncoder | None"
+    predictor_: Predictor
+    _embedding: str | None = None
+    _needs_features = True
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Train the model.
+
+        Args:
+            X: An array, a list, a SciPy sparse matrix, or a pandas or polars frame. A frame may
+                hold gaps, categories, dates and text; their encoding becomes part of the model.
+            y: One label a row, or one distribution a row. For counts, use `sl.normalize`.
+            sample_weight: A weight for each row. A weight of 2 counts as two such rows.
+            groups: A name for each row. Methods that hold rows out keep each group together.
+        """
+        self.predictor_ = self._fit(self._prepare(X, y, sample_weight, groups))
+        return self
+
+    def predict_proba(self, X: Any) -> Array:
+        """A distribution for each row, with one column for each label in `classes_`."""
+        features = self._features(X)
+        return predict_in_blocks(self.predictor_, features)
+
+    def predict(self, X: Any) -> Array:
+        """The label with the largest probability, for each row."""
+        columns = targets.top_label(self.predict_proba(X))
+        return np.asarray(self.classes_[columns])
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The mean true degree of the predicted label: accuracy, if `y` is hard labels."""
+        columns = targets.top_label(self.predict_proba(X))
+        true = distributions_with_unseen(y, self.classes_)
+        check_lengths(len(columns), len(true))
+        weights = targets.check_weights(sample_weight, len(true))
+        return float(np.average(targets.degree_of(true, columns), weights=weights))
+
+    def set_embedding(self, model: str | None) -> Self:
+        """Encode text columns with this sentence-embedding model (hub name or folder)."""
+        self._embedding = model
+        return self
+
+    def _fit(self, data: TrainingSet) -> Predictor:
+        raise NotImplementedError
+
+    @classmethod
+    def _fit_each(cls, models: Sequence[Self], data: TrainingSet) -> Iterator[Predictor]:
+        """Fit models that differ only in their parameters. Subclasses share work between them."""
+        return (model._fit(data) for model in models)
+
+    def _prepare(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> TrainingSet:
+        """Forget any earlier fit, check everything, and learn the labels and the encoding."""
+        self._forget()
+        check_parameters(self)
+        distributions, self.classes_ = learn_targets(y)
+        weights = targets.check_weights(sample_weight, len(distributions))
+        matrix, sparse_input = self._learn_features(X, weights)
+        check_lengths(matrix.shape[0], len(distributions))
+        codes = group_codes(groups, len(distributions))
+        data = TrainingSet(matrix, distributions, weights, codes, sparse_input).canonical()
+        self.prior_ = data.prior
+        if np.count_nonzero(self.prior_) < 2:
+            raise InputError(
+                f"y has only one class, {self.classes_[self.prior_.argmax()]}, so there is nothing "
+                "to learn. Give rows with votes for at least two labels."
+            )
+        return data
+
+    def _forget(self) -> None:
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+
+    def _learn_features(self, X: Any, weights: Array) -> tuple[Matrix, bool]:
+        self.encoder_ = None
+        if not self._needs_features and getattr(X, "shape", ())[1:] == (0,) and inputs.is_frame(X):
+            self.n_features_in_ = 0
+            return np.zeros((len(weights), 1)), False
+        if inputs.is_frame(X):
+            from softlabel.data.encoder import TableEncoder
+
+            check_lengths(len(X), len(weights))
+            self.encoder_ = TableEncoder.fit(X, weights, self._embedding)
+            self.feature_names_in_ = np.array(self.encoder_.inputs, dtype=object)
+            X = self.encoder_.transform(X)
+        elif self._embedding is not None:
+            raise InputError("An embedding needs text. Give X as a frame with a text column.")
+        matrix = inputs.checked_matrix(X)
+        self.n_features_in_ = len(self.encoder_.inputs) if self.encoder_ else matrix.shape[1]
+        return matrix, matrices.is_sparse(X)
+
+    def _features(self, X: Any) -> Matrix:
+        self._check_fitted()
+        name = type(self).__name__
+        return inputs.features_to_predict(X, self.encoder_, self.n_features_in_, name)
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def _warn_stopped_short(self, limit: str) -> None:
+        warnings.warn(
+            f"{type(self).__name__} was still improving at {limit}={getattr(self, limit)}. "
+            f"Raise {limit} to let it finish.",
+            ConvergenceWarning,
+            stacklevel=4,
+        )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "predictor_" in vars(self)
+
+    def __sklearn_clone__(self) -> Self:
+        copy: Self = super().__sklearn_clone__()
+        return copy if self._embedding is None else copy.set_embedding(self._embedding)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def learn_targets(y: Any) -> tuple[Array, Array]:
+    """The distributions that `y` stands for, and the labels of their columns."""
+    if y is None:
+        raise InputError("fit requires y to be passed, but the target y is None.")
+    if not hasattr(y, "shape"):
+        try:
+            y = np.asarray(y)
+        except ValueError as error:
+            raise InputError("The rows of y differ in length. Give one value a label.") from error
+    if len(y.shape) == 2 and y.shape[1] != 1:
+        names = targets.column_names(y)
+        if names is not None and len(set(names)) < len(names):
+            raise InputError(f"y has repeated column names, {names}. Give each label its own.")
+        classes = np.arange(y.shape[1]) if names is None else np.array(names)
+        return targets.check_distributions(y), classes
+    labels = column_or_1d(y, warn=True)
+    if labels.dtype.kind in "fO" and any(map(_is_missing, set(labels.tolist()))):
+        raise InputError("y holds a missing label (None, NaN or infinity). Leave those rows out.")
+    if not len(labels):
+        raise InputError("y has no rows. Give one label or distribution for each row of X.")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # many labels with few rows each are fine
+        check_classification_targets(labels)
+    classes, columns = np.unique(labels, return_inverse=True)
+    return targets.one_hot(columns, len(classes)), classes
+
+
+def distributions_with_unseen(y: Any, classes: Array) -> Array:
+    """`y` over `classes`, then over any hard labels that training never saw."""
+    if np.ndim(y) == 1 or np.shape(y)[1:] == (1,):
+        present = dict.fromkeys(np.asarray(y).ravel().tolist())
+        if present.keys() & set(classes.tolist()):  # otherwise they are the wrong kind of label
+            classes = np.array([*(dict.fromkeys(classes.tolist()) | present)], dtype=object)
+    return targets.distributions_over(y, classes)
+
+
+def _is_missing(label: Any) -> bool:
+    return label is None or (isinstance(label, float) and not np.isfinite(label))
+
+
+def check_lengths(n_inputs: int, n_targets: int) -> None:
+    if n_inputs != n_targets:
+        raise InputError(
+            f"X has {n_inputs} rows but y has {n_targets}: inconsistent numbers of samples. "
+            "Give one label or distribution for each row of X."
+        )

@@ -1,0 +1,165 @@
+"""Linear methods that exploit correlations between labels within clusters of rows.
+
+All take `standardize`, `max_iter` and `tol` as `LinearClassifier` does, and have an unpenalised
+intercept. `random_state` seeds k-means, which clusters the training distributions.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any, Self
+
+from softlabel._types import Array
+from softlabel.estimators.linear import LinearModel
+from softlabel.estimators.parameters import generator
+from softlabel.models import label_correlations as objectives
+from softlabel.models.blocks import Block
+from softlabel.models.lbfgs import minimize
+from softlabel.models.linear import BlockLoss, LinearProblem, linear_problem
+from softlabel.models.predictors import Predictor
+from softlabel.models.training_set import TrainingSet
+
+
+class _Clustered(LinearModel):
+    n_clusters: int
+    random_state: Any
+
+    @classmethod
+    def _fit_each(cls, models: Sequence[Self], data: TrainingSet) -> Iterator[Predictor]:
+        for model in models:
+            seed = int(generator(model.random_state).integers(2**31))
+            clusters = objectives.cluster_rows(data, model.n_clusters, seed)
+            tol = model._stopping(convex=False).tol
+            with linear_problem(data, model.standardize, tol, whole=True) as problem:
+                found = model._minimize(problem, data, clusters)
+            yield model._finish(problem, *found)
+
+    def _minimize(
+        self, problem: LinearProblem, data: TrainingSet, clusters: list[Array]
+    ) -> tuple[Array, int, bool]:
+        objective = problem.objective(partial(self._coupled_loss, clusters), self.alpha)
+        precondition, stopping = problem.preconditioner(self.alpha), self._stopping(convex=False)
+        found = minimize(objective, problem.prior_start(), precondition, stopping)
+        return found.point, found.n_iter, found.converged
+
+    def _coupled_loss(self, clusters: list[Array], block: Block) -> BlockLoss:
+        raise NotImplementedError
+
+
+class EDL_LRL(_Clustered):
+    """Squared error, with predictions of low rank within each cluster.
+
+    J = (1/2) ||P - D||^2 + (alpha / 2) ||W||^2 + rank_weight sum_v ||P_v||_*.
+
+    Jia, Zheng, Li, Zhang and Li, Facial Emotion Distribution Learning by Exploiting Low-Rank
+    Label Correlations Locally, CVPR 2019. `alpha` is 2 lambda 1, `rank_weight` lambda 2 and
+    `n_clusters` g. The defaults are those of Wang's copy of the code.
+
+    The published ADMM uses a wrong gradient and a hard threshold, and ends before the low-rank
+    term has any effect. This minimises J itself with L-BFGS, taking each singular value s as
+    sqrt(s^2 + 1e-8) so that J is smooth.
+    """
+
+    def __init__(
+        self,
+        alpha: float = 0.002,
+        *,
+        rank_weight: float = 0.01,
+        n_clusters: int = 5,
+        standardize: bool = True,
+        max_iter: int = 1000,
+        tol: float | None = 1e-4,
+        random_state: Any = 0,
+    ) -> None:
+        self.alpha = alpha
+        self.rank_weight = rank_weight
+        self.n_clusters = n_clusters
+        self.standardize = standardize
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+
+    def _coupled_loss(self, clusters: list[Array], block: Block) -> BlockLoss:
+        return objectives.low_rank_loss(clusters, self.rank_weight, block)
+
+
+class LDL_LDM(_Clustered):
+    """Cross-entropy, with predictions kept near the manifold of the true distributions.
+
+    J = -sum_ij d_ij ln p_ij + (alpha / 2) ||W||^2 + global_weight ||P R_0||^2
+    + local_weight sum_v ||P_v R_v||^2, where R rebuilds each label from the others.
+
+    Wang and Geng, Label Distribution Learning by Exploiting Label Distribution Manifold, IEEE
+    TNNLS 34(2), 2023. `alpha`, `global_weight` and `local_weight` are lambda 1 to 3, and
+    `n_clusters` is g. The factors 1/2 and the defaults are those of the authors' code. It starts
+    from the mean distribution, since their identity matrix depends on the order of the features.
+    """
+
+    def __init__(
+        self,
+        alpha: float = 0.001,
+        *,
+        global_weight: float = 1.0,
+        local_weight: float = 1.0,
+        n_clusters: int = 10,
+        standardize: bool = True,
+        max_iter: int = 1000,
+        tol: float | None = 1e-4,
+        random_state: Any = 0,
+    ) -> None:
+        self.alpha = alpha
+        self.global_weight = global_weight
+        self.local_weight = local_weight
+        self.n_clusters = n_clusters
+        self.standardize = standardize
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+
+    def _coupled_loss(self, clusters: list[Array], block: Block) -> BlockLoss:
+        return objectives.manifold_loss(clusters, self.global_weight, self.local_weight, block)
+
+
+class LDL_SCL(_Clustered):
+    """KL divergence, with a learned code c_i that ties each row to the clusters' means M_k.
+
+    P = softmax(X W + C V), and J = sum_i KL_i + (alpha / 2) ||W||^2 + (code_alpha / 2) ||V||^2
+    + correlation_weight sum_ik c_ik ||p_i - M_k||^2 + mu sum_ik 1 / c_ik. An unseen row's code is
+    regressed on its features, so the fitted model is linear.
+
+    Jia, Li, Zheng, Li and Huang, Label Distribution Learning with Label Correlations on Local
+    Samples, IEEE TKDE 33(4), 2021. `alpha` is 2 lambda 1, `code_alpha` 2 lambda 2,
+    `correlation_weight` lambda 3 and `n_clusters` g.
+
+    The published gradients are wrong, and 300 small Adam steps from all ones stop far from a
+    minimum. This runs L-BFGS with exact gradients, on the codes' logarithms so that they stay
+    positive, with mu fixed at 1e-6. The regression has the ridge `alpha`, since it is singular
+    when there are more features than rows.
+    """
+
+    def __init__(
+        self,
+        alpha: float = 0.002,
+        *,
+        code_alpha: float = 0.002,
+        correlation_weight: float = 0.001,
+        n_clusters: int = 8,
+        standardize: bool = True,
+        max_iter: int = 1000,
+        tol: float | None = 1e-2,
+        random_state: Any = 0,
+    ) -> None:
+        self.alpha = alpha
+        self.code_alpha = code_alpha
+        self.correlation_weight = correlation_weight
+        self.n_clusters = n_clusters
+        self.standardize = standardize
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+
+    def _minimize(
+        self, problem: LinearProblem, data: TrainingSet, clusters: list[Array]
+    ) -> tuple[Array, int, bool]:
+        weights = self.alpha, self.code_alpha, self.correlation_weight
+        codes = objectives.LocalCodes(problem, data, clusters, *weights)
+        return codes.solve(self._stopping(convex=False))

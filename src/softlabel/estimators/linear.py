@@ -1,0 +1,205 @@
+"""Linear models on any loss, and the methods that are a linear model times a loss."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any, Self
+
+from softlabel import losses
+from softlabel._types import Array
+from softlabel.estimators.base import SoftLabelClassifier
+from softlabel.losses.base import Loss, as_loss, is_convex
+from softlabel.models.lbfgs import Stopping
+from softlabel.models.linear import LinearProblem, Task, linear_problem
+from softlabel.models.predictors import Linear, Predictor
+from softlabel.models.training_set import TrainingSet
+
+_CONVEX_TOL, _OTHER_TOL = 1e-9, 1e-3
+_MOST_SCORES_TOGETHER = 2**22
+
+
+class LinearModel(SoftLabelClassifier):
+    """p = softmax(X coef_' + intercept_), fitted by preconditioned L-BFGS."""
+
+    alpha: float
+    standardize: bool
+    max_iter: int
+    tol: float | None
+    _link = "softmax"
+
+    @property
+    def coef_(self) -> Array:
+        """Labels x features, in the units of X (of its encoding, for text and categories)."""
+        return self._linear().coef
+
+    @property
+    def intercept_(self) -> Array:
+        """One for each label. It is never penalised."""
+        return self._linear().intercept
+
+    def _linear(self) -> Linear:
+        self._check_fitted()
+        if not isinstance(self.predictor_, Linear):
+            raise AttributeError("Only the linear kernel has coefficients.")
+        return self.predictor_
+
+    def _loss(self) -> Loss:
+        raise NotImplementedError
+
+    def _penalty(self) -> float:
+        return self.alpha
+
+    def _stopping(self, convex: bool) -> Stopping:
+        default = _CONVEX_TOL if convex else _OTHER_TOL
+        return Stopping(default if self.tol is None else self.tol, self.max_iter, convex)
+
+    def _task(self) -> Task:
+        loss = self._loss()
+        return Task(loss, self._penalty(), self._stopping(is_convex(loss)))
+
+    def _fit(self, data: TrainingSet) -> Predictor:
+        return next(self._fit_each([self], data))
+
+    @classmethod
+    def _fit_each(cls, models: Sequence[Self], data: TrainingSet) -> Iterator[Predictor]:
+        found: dict[int, Predictor] = {}
+        most = max(
+            1, _MOST_SCORES_TOGETHER // (data.y.size + 8 * data.prior.size * data.X.shape[1])
+        )
+
+        def setting(model: Self) -> tuple[bool, float]:
+            return model.standardize, model._task().stopping.tol
+
+        for (standardize, tol), group in groupby(sorted(models, key=setting), setting):
+            alike = list(group)
+            with linear_problem(data, standardize, tol) as problem:
+                for start in range(0, len(alike), most):
+                    batch = alike[start : start + most]
+                    found.update(zip(map(id, batch), cls._solve(batch, problem), strict=True))
+        return (found[id(model)] for model in models)
+
+    @staticmethod
+    def _solve(models: Sequence["LinearModel"], problem: LinearProblem) -> list[Linear]:
+        minima = problem.solve([model._task() for model in models])
+        return [
+            model._finish(problem, found.point, found.n_iter, found.converged)
+            for model, found in zip(models, minima, strict=True)
+        ]
+
+    def _finish(self, problem: LinearProblem, point: Array, n_iter: int, converged: bool) -> Linear:
+        self.n_iter_ = max(n_iter, 1)
+        if not converged:
+            self._warn_stopped_short("max_iter")
+        return problem.predictor(point, self._link)
+
+
+class LinearClassifier(LinearModel):
+    """A softmax-linear model on any loss: J = sum_i loss_i + (alpha / 2) ||W||^2.
+
+    Like every linear method here it has `coef_` (labels x features), an unpenalised
+    `intercept_`, and `n_iter_`.
+
+    Args:
+        loss: A sum of terms from `sl.losses`, or your own. None is `CrossEntropy()`.
+        alpha: The weight of the penalty. The loss is a sum over rows, not a mean.
+        standardize: Penalise the weights of scaled features, so that units do not matter.
+            False penalises them in the units of X, as the papers do.
+        max_iter: The most L-BFGS iterations. A fit that reaches it warns.
+        tol: For a convex loss, stop when the fall still expected is this share of the fall so
+            far (None: 1e-9). For others, when ten iterations gain less than this share of the
+            objective (None: 1e-3). From 1e-6 up, small inputs are solved in float32.
+    """
+
+    def __init__(
+        self,
+        loss: Any = None,
+        *,
+        alpha: float = 1.0,
+        standardize: bool = True,
+        max_iter: int = 1000,
+        tol: float | None = None,
+    ) -> None:
+        self.loss = loss
+        self.alpha = alpha
+        self.standardize = standardize
+        self.max_iter = max_iter
+        self.tol = tol
+
+    def _loss(self) -> Loss:
+        return losses.CrossEntropy() if self.loss is None else as_loss(self.loss)
+
+
+class SA_BFGS(LinearModel):
+    """The maximum-entropy model: J = -sum_ij d_ij ln p_ij + (alpha / 2) ||W||^2.
+
+    Geng, Label Distribution Learning, IEEE TKDE 28(7), 2016. `alpha` is lambda, at the value of
+    the LDL-LDML paper. On hard labels this is logistic regression with C = 1 / alpha.
+
+    Unlike the published code it has an intercept, without which the mean distribution costs
+    weight to learn, and it starts from that distribution and not at random. The other
+    parameters are those of `LinearClassifier`.
+    """
+
+    def __init__(
+        self,
+        alpha: float = 0.01,
+        *,
+        standardize: bool = True,
+        max_iter: int = 1000,
+        tol: float | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.standardize = standardize
+        self.max_iter = max_iter
+        self.tol = tol
+
+    def _loss(self) -> Loss:
+        return losses.CrossEntropy()
+
+
+class LDL_HR(LinearModel):
+    """Learn the highest label, with a margin, and the degrees of the rest.
+
+    J = sum_i (TopL1 + margin_weight MarginHinge + rest_weight RestL1) + (alpha / 2) ||W||^2.
+
+    Wang and Geng, Learn the Highest Label and Rest Label Description Degrees, IJCAI 2021, Eq. 10.
+    It is not convex, so the start matters; that is zero, as in the authors' code. That code
+    departs from Eq. 10, and this does not: here the hinge is divided by the margin, and the rest
+    term leaves out the top label. The intercept is not penalised, so that offsets do not matter.
+    It aims at the top label, and its probabilities are close to one-hot.
+
+    Args:
+        alpha: lambda 1.
+        margin_weight: lambda 2.
+        rest_weight: lambda 3.
+        margin: rho.
+        rest_loss: "ldml" puts the LDML loss in the place of the rest term (LDL-LDML, Table 7).
+        standardize: As in `LinearClassifier`.
+        max_iter: As in `LinearClassifier`.
+        tol: As in `LinearClassifier`.
+    """
+
+    def __init__(
+        self,
+        alpha: float = 0.001,
+        *,
+        margin_weight: float = 0.1,
+        rest_weight: float = 0.1,
+        margin: float = 0.01,
+        rest_loss: str = "l1",
+        standardize: bool = True,
+        max_iter: int = 1000,
+        tol: float | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.margin_weight = margin_weight
+        self.rest_weight = rest_weight
+        self.margin = margin
+        self.rest_loss = rest_loss
+        self.standardize = standardize
+        self.max_iter = max_iter
+        self.tol = tol
+
+    def _loss(self) -> Loss:
+        if self.rest_loss == "l1":
+            return losses.ldl_hr(self.margin_weight, self.rest_weight, self.margin)
+        return losses.ldl_hr(self.margin_weight, 0, self.margin) + self.rest_weight * losses.LDML()

@@ -1,0 +1,255 @@
+"""Networks on any loss, and the methods that are a network times a loss."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from softlabel import losses, targets
+from softlabel._threads import serial_blas
+from softlabel.errors import InputError
+from softlabel.estimators.base import SoftLabelClassifier, check_lengths, learn_targets
+from softlabel.estimators.parameters import check_parameters, generator
+from softlabel.losses.base import Loss, as_loss
+from softlabel.models.early_stopping import Watch, best_epoch_count
+from softlabel.models.network import NetworkSettings, Trainer, train_for
+from softlabel.models.predictors import Network, Predictor
+from softlabel.models.training_set import TrainingSet
+
+
+class _NetworkModel(SoftLabelClassifier):
+    hidden_layer_sizes: Any
+    learning_rate: float
+    batch_size: int
+    max_epochs: int
+    early_stopping: bool
+    patience: int
+    metric: str
+    alpha: float
+    standardize: bool
+    random_state: Any
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Train one epoch on these rows, going on from any earlier fit.
+
+        The first call fixes the scaling and the encoding, so its rows should be typical of the
+        rest. With hard labels it needs `classes`: every label that can occur.
+        """
+        check_parameters(self)
+        first = not self.__sklearn_is_fitted__()
+        if first:
+            self._forget()
+            if classes is None and np.ndim(y) == 1:
+                raise InputError("With hard labels, pass classes to the first partial_fit.")
+            self.classes_ = _all_labels(y, classes)
+        elif classes is not None and set(np.asarray(classes).tolist()) != set(self.classes_):
+            raise InputError(f"classes must stay {self.classes_.tolist()}. Call fit to start anew.")
+        distributions = targets.distributions_over(y, self.classes_)
+        weights = targets.check_weights(sample_weight, len(distributions))
+        matrix, sparse = self._learn_features(X, weights) if first else (self._features(X), False)
+        check_lengths(matrix.shape[0], len(distributions))
+        data = TrainingSet(matrix, distributions, weights, sparse_input=sparse)
+        if first:
+            self.prior_, self.total_weight_, self.loss_curve_ = data.prior, 0.0, []
+        trainer = self._resumed_trainer(data)
+        self.loss_curve_ = [*self.loss_curve_, *train_for(trainer, data, 1)]
+        self.total_weight_ += float(weights.sum())
+        self.prior_ = self.prior_ + (data.prior - self.prior_) * weights.sum() / self.total_weight_
+        self.n_iter_, self.trainer_ = len(self.loss_curve_), trainer
+        self.predictor_ = trainer.predictor()
+        return self
+
+    def _resumed_trainer(self, data: TrainingSet) -> Trainer:
+        settings, network = self._settings(), vars(self).get("predictor_")
+        if isinstance(network, Network):
+            if [len(bias) for bias in network.biases[:-1]] != settings.hidden_layer_sizes:
+                raise InputError("hidden_layer_sizes has changed. Call fit to start anew.")
+            scaling = network.scaling
+        else:
+            scaling = data.scaling(self.standardize)
+            # A column that is constant so far may vary later, so it must not be switched off.
+            fallback = 1 / np.maximum(np.abs(scaling.centre), 1.0)
+            scaling = replace(scaling, factor=np.where(scaling.factor, scaling.factor, fallback))
+        trainer = vars(self).get("trainer_")
+        if not isinstance(trainer, Trainer):
+            trainer = Trainer(settings, scaling, len(self.classes_), generator(self.random_state))
+        if network is not None:
+            trainer.load(network)
+        trainer.settings = settings
+        return trainer
+
+    def _loss(self) -> Loss:
+        raise NotImplementedError
+
+    def _settings(self) -> NetworkSettings:
+        widths = np.atleast_1d(self.hidden_layer_sizes).tolist()
+        rate, alpha = float(self.learning_rate), float(self.alpha)
+        return NetworkSettings(self._loss(), widths, rate, int(self.batch_size), alpha)
+
+    def _fit(self, data: TrainingSet) -> Predictor:
+        rng, scaling = generator(self.random_state), data.scaling(self.standardize)
+
+        def new_trainer() -> Trainer:
+            return Trainer(self._settings(), scaling, data.y.shape[1], rng)
+
+        self.n_iter_ = self.max_epochs
+        if self.early_stopping:
+            watch = Watch(self.metric, self.max_epochs, self.patience)
+            with serial_blas():
+                found = best_epoch_count(new_trainer, data, watch, rng)
+            if found is None:
+                raise InputError(
+                    "Early stopping needs at least two rows or groups, so as to hold one out. "
+                    "Give more, or set early_stopping=False."
+                )
+            self.n_iter_, passed = found
+            if not passed:
+                self._warn_stopped_short("max_epochs")
+        trainer = new_trainer()
+        self.loss_curve_ = train_for(trainer, data, self.n_iter_)
+        self.total_weight_ = float(data.weights.sum())
+        return trainer.predictor()
+
+
+def _all_labels(y: Any, classes: Any) -> Any:
+    if classes is None:
+        return learn_targets(y)[1]
+    return np.unique(classes) if np.ndim(y) == 1 else np.asarray(classes)
+
+
+class NetworkClassifier(_NetworkModel):
+    """A network of ReLU layers and a softmax, on any loss, trained by Adam in float32.
+
+    `n_iter_` is the number of epochs trained, and `loss_curve_` their mean losses.
+
+    Args:
+        loss: A sum of terms from `sl.losses`, or your own. None is `CrossEntropy()`.
+        hidden_layer_sizes: The width of each hidden layer.
+        learning_rate: Adam's step size.
+        batch_size: Rows in each step.
+        max_epochs: The most epochs, or without early stopping their exact number.
+        early_stopping: Find the best number of epochs on held-out rows, then train that many
+            on all rows.
+        patience: Give up after this many epochs without a new best, or half as many as the best
+            took, whichever is more.
+        metric: What early stopping watches: "error_probability", "zero_one_loss" or
+            "kl_divergence".
+        alpha: Adds (alpha / 2) times the squared weights to the loss summed over rows.
+        standardize: Scale the features, so that their units do not matter.
+        random_state: Seeds the start, the batches and the held-out rows.
+    """
+
+    def __init__(
+        self,
+        loss: Any = None,
+        *,
+        hidden_layer_sizes: Any = (64,),
+        learning_rate: float = 0.01,
+        batch_size: int = 64,
+        max_epochs: int = 500,
+        early_stopping: bool = True,
+        patience: int = 20,
+        metric: str = "error_probability",
+        alpha: float = 0.0,
+        standardize: bool = True,
+        random_state: Any = 0,
+    ) -> None:
+        self.loss = loss
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.max_epochs = max_epochs
+        self.early_stopping = early_stopping
+        self.patience = patience
+        self.metric = metric
+        self.alpha = alpha
+        self.standardize = standardize
+        self.random_state = random_state
+
+    def _loss(self) -> Loss:
+        return losses.CrossEntropy() if self.loss is None else as_loss(self.loss)
+
+
+class LDL_LDML(_NetworkModel):
+    """A network that learns the top label, and is pushed to the runner-up when it misses.
+
+    J = sum_i (TopCrossEntropy + ldml_weight LDML).
+
+    Wang and Geng's label distribution margin loss, Science China Information Sciences 68(5),
+    2025, Eq. 7. `ldml_weight` is lambda, and the width, learning rate and batch size are the
+    paper's. It names no activation or number of epochs: these are ReLU, and chosen on held-out
+    rows. `ldml_rank` above 2 uses the margin of the k-th best label, which the paper leaves for
+    later. The other parameters are those of `NetworkClassifier`.
+    """
+
+    def __init__(
+        self,
+        ldml_weight: float = 1.0,
+        *,
+        ldml_rank: int = 2,
+        hidden_layer_sizes: Any = (64,),
+        learning_rate: float = 0.01,
+        batch_size: int = 64,
+        max_epochs: int = 500,
+        early_stopping: bool = True,
+        patience: int = 20,
+        metric: str = "error_probability",
+        alpha: float = 0.0,
+        standardize: bool = True,
+        random_state: Any = 0,
+    ) -> None:
+        self.ldml_weight = ldml_weight
+        self.ldml_rank = ldml_rank
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.max_epochs = max_epochs
+        self.early_stopping = early_stopping
+        self.patience = patience
+        self.metric = metric
+        self.alpha = alpha
+        self.standardize = standardize
+        self.random_state = random_state
+
+    def _loss(self) -> Loss:
+        return losses.ldl_ldml(self.ldml_weight, self.ldml_rank)
+
+
+class AA_BP(_NetworkModel):
+    """A network on squared error: J = sum_i (SquaredError + ldml_weight LDML).
+
+    Geng, Label Distribution Learning, IEEE TKDE 28(7), 2016; `ldml_weight` 1 is the extension of
+    the LDL-LDML paper's Table 7. The published versions disagree on the network, and train it by
+    slow full-batch descent. This uses LDL-LDML's network and optimiser, so that only the loss
+    differs. The other parameters are those of `NetworkClassifier`.
+    """
+
+    def __init__(
+        self,
+        *,
+        ldml_weight: float = 0.0,
+        hidden_layer_sizes: Any = (64,),
+        learning_rate: float = 0.01,
+        batch_size: int = 64,
+        max_epochs: int = 500,
+        early_stopping: bool = True,
+        patience: int = 20,
+        metric: str = "error_probability",
+        alpha: float = 0.0,
+        standardize: bool = True,
+        random_state: Any = 0,
+    ) -> None:
+        self.ldml_weight = ldml_weight
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.max_epochs = max_epochs
+        self.early_stopping = early_stopping
+        self.patience = patience
+        self.metric = metric
+        self.alpha = alpha
+        self.standardize = standardize
+        self.random_state = random_state
+
+    def _loss(self) -> Loss:
+        return losses.SquaredError() + self.ldml_weight * losses.LDML()

@@ -1,0 +1,105 @@
+"""What each parameter may be. A name means the same in every class, so one table serves all."""
+
+import math
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from softlabel.errors import InputError
+
+METRICS = ("error_probability", "zero_one_loss", "kl_divergence")
+
+_Rule = tuple[Callable[[Any], bool], str]
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def _is_whole(value: Any, least: int = 1) -> bool:
+    return _is_number(value) and isinstance(value, Integral) and int(value) >= least
+
+
+def _is_widths(value: Any) -> bool:
+    widths = value if isinstance(value, list | tuple) else [value]
+    return len(widths) > 0 and all(map(_is_whole, widths))
+
+
+def _one_of(*choices: str) -> _Rule:
+    return lambda value: value in choices, "one of " + ", ".join(map(repr, choices))
+
+
+def _or_none(rule: _Rule) -> _Rule:
+    return lambda value: value is None or rule[0](value), f"{rule[1]}, or None"
+
+
+_WEIGHT: _Rule = (lambda value: _is_number(value) and value >= 0, "a number, 0 or more")
+_POSITIVE: _Rule = (lambda value: _is_number(value) and value > 0, "a number above 0")
+_SHARE: _Rule = (lambda value: _is_number(value) and 0 < value <= 1, "above 0 and at most 1")
+_COUNT: _Rule = (_is_whole, "a whole number, 1 or more")
+_FLAG: _Rule = (lambda value: isinstance(value, bool | np.bool_), "True or False")
+
+_RULES: dict[str, _Rule] = {
+    "C": _POSITIVE,
+    "alpha": _WEIGHT,
+    "batch_size": _COUNT,
+    "code_alpha": _WEIGHT,
+    "correlation_weight": _WEIGHT,
+    "distribution_weight": _WEIGHT,
+    "early_stopping": _FLAG,
+    "epsilon": _WEIGHT,
+    "gamma": _or_none(_POSITIVE),
+    "global_weight": _WEIGHT,
+    "hidden_layer_sizes": (_is_widths, "one or more widths, such as (64,) or (128, 64)"),
+    "kernel": _one_of("linear", "rbf"),
+    "ldml_rank": _COUNT,
+    "ldml_weight": _WEIGHT,
+    "learning_rate": _POSITIVE,
+    "local_weight": _WEIGHT,
+    "margin": _POSITIVE,
+    "margin_weight": _WEIGHT,
+    "max_centres": _COUNT,
+    "max_epochs": _COUNT,
+    "max_features": _SHARE,
+    "max_iter": _COUNT,
+    "metric": _one_of(*METRICS),
+    "min_samples_leaf": _COUNT,
+    "n_clusters": (lambda value: _is_whole(value, 0), "a whole number, 0 or more"),
+    "n_estimators": _COUNT,
+    "n_neighbors": _COUNT,
+    "num_leaves": (lambda value: _is_whole(value, 2), "a whole number, 2 or more"),
+    "patience": _COUNT,
+    "random_state": _or_none(
+        (
+            lambda value: (
+                isinstance(value, np.random.RandomState) or (_is_whole(value, 0) and value < 2**32)
+            ),
+            "a whole number from 0 to 2**32 - 1, a RandomState",
+        )
+    ),
+    "rank_weight": _WEIGHT,
+    "rest_loss": _one_of("l1", "ldml"),
+    "rest_weight": _WEIGHT,
+    "standardize": _FLAG,
+    "time_limit": _or_none(_POSITIVE),
+    "tol": _or_none(_WEIGHT),
+    "top_label_only": _FLAG,
+}
+
+
+def check_parameters(estimator: Any) -> None:
+    """Refuse a parameter that is out of range, by name."""
+    for name, value in vars(estimator).items():
+        if name in _RULES and not _RULES[name][0](value):
+            raise InputError(
+                f"{name} of {type(estimator).__name__} must be {_RULES[name][1]}, not {value!r}."
+            )
+
+
+def generator(random_state: Any) -> np.random.Generator:
+    """The source of a fit's randomness. It never touches NumPy's global state."""
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31)
+    return np.random.default_rng(random_state)

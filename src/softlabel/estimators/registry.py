@@ -1,0 +1,134 @@
+"""The table of methods: the one place that gives each a name, a citation and a tuning grid."""
+
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from typing import Any
+
+from softlabel import losses
+from softlabel.errors import InputError
+from softlabel.estimators.base import SoftLabelClassifier
+from softlabel.estimators.label_correlations import EDL_LRL, LDL_LDM, LDL_SCL
+from softlabel.estimators.large_margin import LDL4C, LDLM, RWLM_LDL
+from softlabel.estimators.linear import LDL_HR, SA_BFGS, LinearClassifier
+from softlabel.estimators.network import AA_BP, LDL_LDML, NetworkClassifier
+from softlabel.estimators.simple import AA_KNN, PriorClassifier
+from softlabel.estimators.support_vectors import LDL_SVR, OneVsRestSVM
+
+
+@dataclass(frozen=True)
+class Method:
+    """A named estimator class, with the parameters that make it this method."""
+
+    name: str
+    estimator: type[SoftLabelClassifier]
+    summary: str
+    citation: str
+    grid: dict[str, list[Any]] = field(default_factory=dict)
+    preset: dict[str, Any] = field(default_factory=dict)
+
+
+_HR = "Wang and Geng, IJCAI 2021"
+_LDML = "Wang and Geng, Sci. China Inf. Sci. 2025"
+_GENG = "Geng, IEEE TKDE 2016"
+
+_ALPHAS = {"alpha": [0.01, 0.1, 1.0, 10.0, 100.0, 1000.0]}
+_FEW_ALPHAS = {"alpha": [0.001, 0.1, 10.0, 100.0]}
+_MARGINS = {**_FEW_ALPHAS, "margin_weight": [0.01, 0.1, 1.0]}
+_HR_GRID = {**_FEW_ALPHAS, "margin_weight": [0.001, 0.1], "rest_weight": [0.1, 1.0, 10.0]}
+_RATES = {"learning_rate": [0.001, 0.01]}
+_NEIGHBOURS = {"n_neighbors": [3, 5, 11, 21, 51]}
+_COSTS = {"C": [0.001, 0.01, 0.1, 1.0, 10.0]}
+
+# fmt: off
+_TABLE = (
+    Method("prior", PriorClassifier, "The mean distribution, whatever the features", ""),
+    Method("ldl-hr", LDL_HR, "Linear: the top label with a margin, and the rest degrees", _HR,
+           _HR_GRID),
+    Method("ldl-ldml", LDL_LDML, "Network: the top label, and the margin loss LDML", _LDML,
+           {**_RATES, "ldml_weight": [0.1, 1.0, 10.0]}),
+    Method("sa-bfgs", SA_BFGS, "Linear: logistic regression on the distribution", _GENG, _ALPHAS),
+    Method("aa-knn", AA_KNN, "The mean distribution of the nearest rows", _GENG, _NEIGHBOURS),
+    Method("aa-bp", AA_BP, "Network: squared error", _GENG, _RATES),
+    Method("ldl-svr", LDL_SVR, "Support-vector regression of the logits, RBF or linear",
+           "Geng and Hou, IJCAI 2015", {"C": [0.1, 1.0, 10.0], "epsilon": [0.01, 0.1]}),
+    Method("edl-lrl", EDL_LRL, "Linear: squared error, of low rank within clusters",
+           "Jia et al., CVPR 2019", {**_FEW_ALPHAS, "rank_weight": [0.001, 0.01, 0.1]}),
+    Method("ldl-scl", LDL_SCL, "Linear: KL, with codes for local label correlations",
+           "Jia et al., IEEE TKDE 2021", {**_FEW_ALPHAS, "correlation_weight": [0.001, 0.1]}),
+    Method("ldl-ldm", LDL_LDM, "Linear: KL, near the manifold of the distributions",
+           "Wang and Geng, IEEE TNNLS 2023",
+           {**_FEW_ALPHAS, "global_weight": [0.01, 1.0], "local_weight": [0.01, 1.0]}),
+    Method("ldl4c", LDL4C, "Linear: L1 weighted by entropy, and a margin over the rival",
+           "Wang and Geng, IJCAI 2019", _MARGINS),
+    Method("rwlm-ldl", RWLM_LDL, "Linear: L1 weighted by entropy and degree, and a margin",
+           "Wang, Geng and Xue, IEEE TPAMI 2022", _MARGINS),
+    Method("ldlm", LDLM, "Linear: LDL-HR's terms, each with slack", "Wang and Geng, ICML 2021",
+           _HR_GRID),
+    Method("ldl-h", LDL_HR, "LDL-HR with only its term for the top label", _HR, _FEW_ALPHAS,
+           {"margin_weight": 0.0, "rest_weight": 0.0}),
+    Method("ldl-l1", LinearClassifier, "Linear: L1 to the distribution", _HR, _FEW_ALPHAS,
+           {"loss": losses.L1(), "alpha": 0.001}),
+    Method("ce", LDL_LDML, "LDL-LDML without LDML: a network on the top label", _LDML, _RATES,
+           {"ldml_weight": 0.0}),
+    Method("aa-bp+ldml", AA_BP, "AA-BP plus LDML", _LDML, _RATES, {"ldml_weight": 1.0}),
+    Method("ldl-hr+ldml", LDL_HR, "LDL-HR with LDML as its rest term", _LDML, _HR_GRID,
+           {"rest_loss": "ldml"}),
+    Method("logistic", LinearClassifier, "Logistic regression on the top label", _LDML, _ALPHAS,
+           {"loss": losses.TopCrossEntropy(), "alpha": 0.01}),
+    Method("knn", AA_KNN, "The vote of the nearest rows' top labels", _LDML, _NEIGHBOURS,
+           {"top_label_only": True}),
+    Method("svm", OneVsRestSVM, "One-vs-rest linear SVM on the top label",
+           "Cortes and Vapnik 1995", _COSTS),
+)
+# fmt: on
+METHODS = {method.name: method for method in _TABLE}
+# The classes that a model file may name.
+CLASSES = {cls.__name__: cls for cls in (*(m.estimator for m in _TABLE), NetworkClassifier)}
+
+
+def methods() -> list[str]:
+    """The names that `make` and `--method` take."""
+    return list(METHODS)
+
+
+def make(name: str, **parameters: Any) -> SoftLabelClassifier:
+    """A new estimator for the named method.
+
+    >>> make("ldl-hr", margin=0.1)
+    LDL_HR(margin=0.1)
+    """
+    method = method_named(name)
+    known = list(method.estimator().get_params())
+    if unknown := [key for key in parameters if key not in known]:
+        raise InputError(
+            f"{method.name} has no parameter {unknown[0]!r}.{_nearest(unknown[0], known)} "
+            f"Its parameters are: {', '.join(known) or 'none'}."
+        )
+    return method.estimator(**{**method.preset, **parameters})
+
+
+def method_named(name: str) -> Method:
+    """The row of the table for a name, in any case and with - or _."""
+    key = str(name).strip().lower().replace("_", "-")
+    if key not in METHODS:
+        raise InputError(
+            f"There is no method {name!r}.{_nearest(key, methods())} "
+            f"The methods are: {', '.join(METHODS)}."
+        )
+    return METHODS[key]
+
+
+def method_of(estimator: Any) -> Method | None:
+    """The row that best describes an estimator: its class, and the most presets that match."""
+
+    def matches(method: Method) -> bool:
+        fixed = method.preset.keys() - method.grid.keys()
+        return type(estimator) is method.estimator and all(
+            getattr(estimator, key) == method.preset[key] for key in fixed
+        )
+
+    return max(filter(matches, _TABLE), key=lambda method: len(method.preset), default=None)
+
+
+def _nearest(word: str, choices: list[str]) -> str:
+    return "".join(f" Did you mean {near!r}?" for near in get_close_matches(word, choices, 1))

@@ -1,0 +1,48 @@
+"""The two methods that need no training: the prior, and nearest neighbours."""
+
+from typing import Any
+
+from softlabel.estimators.base import SoftLabelClassifier
+from softlabel.models.predictors import Constant, Neighbours, Predictor
+from softlabel.models.training_set import TrainingSet
+from softlabel.targets import degenerate
+
+
+class PriorClassifier(SoftLabelClassifier):
+    """Predicts the mean training distribution for every row: the baseline to beat."""
+
+    _needs_features = False
+
+    def _fit(self, data: TrainingSet) -> Predictor:
+        return Constant(data.prior)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True
+        return tags
+
+
+class AA_KNN(SoftLabelClassifier):
+    """The mean distribution of the nearest training rows, by Euclidean distance.
+
+    Geng, Label Distribution Learning, IEEE TKDE 28(7), 2016. No rule is published for ties in
+    distance: here the tied rows share the last places. A row of weight 3 takes three places.
+
+    Args:
+        n_neighbors: k.
+        top_label_only: Average the one-hot rows of the top labels: the ordinary kNN vote.
+        standardize: Scale the features, so that their units do not matter.
+    """
+
+    def __init__(
+        self, n_neighbors: int = 5, *, top_label_only: bool = False, standardize: bool = True
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.top_label_only = top_label_only
+        self.standardize = standardize
+
+    def _fit(self, data: TrainingSet) -> Predictor:
+        scaling = data.distance_scaling(self.standardize)
+        y = degenerate(data.y) if self.top_label_only else data.y.copy()
+        rows = scaling.apply(data.X, data.X.dtype)
+        return Neighbours(scaling, rows, y, data.weights.copy(), int(self.n_neighbors))

@@ -1,0 +1,110 @@
+"""Any scikit-learn classifier, taught by distributions or by their top labels."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
+
+from softlabel import targets
+from softlabel._types import Array, Matrix
+from softlabel.errors import InputError
+from softlabel.estimators.base import SoftLabelClassifier, learn_targets
+from softlabel.models import matrices
+from softlabel.models.predictors import Constant, Predictor, softmax
+from softlabel.models.training_set import TrainingSet
+
+
+@dataclass(frozen=True)
+class _Wrapped:
+    """A classifier of column numbers, which may not have seen them all."""
+
+    estimator: Any
+    n_labels: int
+    sparse_input: bool
+
+    def predict_proba(self, X: Matrix) -> Array:
+        X = _as_given(X, self.estimator, self.sparse_input)
+        if hasattr(self.estimator, "predict_proba"):
+            seen = self.estimator.predict_proba(X)
+        elif hasattr(self.estimator, "decision_function"):
+            scores = self.estimator.decision_function(X)
+            seen = softmax(scores if scores.ndim == 2 else np.c_[np.zeros_like(scores), scores])
+        else:
+            return targets.one_hot(self.estimator.predict(X), self.n_labels)
+        probabilities = np.zeros((X.shape[0], self.n_labels))
+        probabilities[:, self.estimator.classes_] = seen
+        return np.asarray(probabilities / probabilities.sum(axis=1, keepdims=True))
+
+
+def _as_given(X: Matrix, estimator: Any, sparse_input: bool) -> Matrix:
+    """Undo the compacting of a dense matrix, which not every classifier can take."""
+    return X if sparse_input and get_tags(estimator).input_tags.sparse else matrices.dense(X)
+
+
+class _Wrapper(SoftLabelClassifier):
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Train the model, as `SoftLabelClassifier.fit` does."""
+        preprocessing = None
+        if isinstance(self.estimator, Pipeline) and len(self.estimator) > 1:
+            preprocessing = clone(self.estimator[:-1])
+            X = preprocessing.fit_transform(X, targets.top_label(learn_targets(y)[0]))
+        super().fit(X, y, sample_weight, groups)
+        self.preprocessing_ = preprocessing
+        return self
+
+    def _features(self, X: Any) -> Matrix:
+        self._check_fitted()
+        return super()._features(self.preprocessing_.transform(X) if self.preprocessing_ else X)
+
+    def _last_step(self) -> Any:
+        return self.estimator[-1] if isinstance(self.estimator, Pipeline) else self.estimator
+
+    def _fit_rows(self, data: TrainingSet, rows: Array, labels: Array, weights: Array) -> Predictor:
+        self.estimator_ = clone(self._last_step())
+        if len(np.unique(labels)) == 1:
+            return Constant(targets.one_hot(labels[:1], len(data.prior))[0])
+        X = _as_given(data.X[rows], self.estimator_, data.sparse_input)
+        if has_fit_parameter(self.estimator_, "sample_weight"):
+            self.estimator_.fit(X, labels, sample_weight=weights)
+        else:
+            self.estimator_.fit(X, labels)
+        return _Wrapped(self.estimator_, len(data.prior), data.sparse_input)
+
+
+class SoftLabelWrapper(_Wrapper):
+    """Lets any scikit-learn classifier that takes sample weights learn from distributions.
+
+    Each row becomes one row for each of its labels, weighted by the degree. That happens inside
+    `fit`, so no outer split can part a row's copies. Turn off any hold-out of the classifier's
+    own, such as early stopping, which would. A `Pipeline` gets X as it is, and its earlier steps
+    are fitted before the rows are copied. The result cannot be saved with `sl.save`.
+
+    Args:
+        estimator: The classifier. A fitted copy is kept as `estimator_`.
+    """
+
+    def _fit(self, data: TrainingSet) -> Predictor:
+        if not has_fit_parameter(self._last_step(), "sample_weight"):
+            raise InputError(
+                f"{type(self._last_step()).__name__} takes no sample_weight, so it cannot learn "
+                "from distributions. Choose a classifier that does."
+            )
+        rows, labels = np.nonzero(data.y)
+        return self._fit_rows(data, rows, labels, data.weights[rows] * data.y[rows, labels])
+
+
+class TopLabelWrapper(_Wrapper):
+    """Trains any classifier on each row's top label, with weights if it takes them."""
+
+    def _fit(self, data: TrainingSet) -> Predictor:
+        rows, weights = np.arange(len(data)), data.weights
+        if not has_fit_parameter(self._last_step(), "sample_weight") and not (weights % 1).any():
+            rows = np.repeat(rows, np.minimum(weights, 100).astype(int))  # undo merged repeats
+        return self._fit_rows(data, rows, targets.top_label(data.y)[rows], weights[rows])
