@@ -86,7 +86,14 @@ def mean_ranks(losses: ArrayLike) -> Array:
 
 def outcome(gain: float, p_value: float) -> str:
     """The word "win" or "loss" for a significant gain or its opposite, else "tie"."""
-    return "tie" if p_value >= LEVEL or gain == 0 else "win" if gain > 0 else "loss"
+    if p_value >= LEVEL or _rounded(gain) == 0:
+        return "tie"
+    return "win" if gain > 0 else "loss"
+
+
+def tally(outcomes: list[str]) -> tuple[int, int, int]:
+    """The numbers of wins, ties and losses."""
+    return outcomes.count("win"), outcomes.count("tie"), outcomes.count("loss")
 
 
 def _rounded(values: ArrayLike) -> Array:

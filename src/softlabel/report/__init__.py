@@ -1,1 +1,5 @@
-"""Tables, plots and HTML, drawn from result objects."""
+"""Tables, plots and pages, from the results of `compare` and `reproduce`."""
+
+from softlabel.report.rendering import format_of, render, write
+
+__all__ = ["format_of", "render", "write"]

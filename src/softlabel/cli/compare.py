@@ -1,0 +1,63 @@
+"""softlabel compare."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from softlabel.cli.data_options import DataFlags, load_data
+from softlabel.cli.output import check_writable, note
+from softlabel.cli.run_options import RunFlags, split_names
+
+
+def compare(
+    *data: Annotated[str, Parameter(required=True)],
+    methods: list[str] | None = None,
+    repeats: int = 10,
+    test_size: float = 0.2,
+    metric: str = "error_probability",
+    no_tune: Annotated[bool, Parameter(show_default=False)] = False,
+    embed: str | None = None,
+    seed: int = 0,
+    report: list[Path] | None = None,
+    json: Annotated[bool, Parameter(show_default=False)] = False,
+    run: RunFlags | None = None,
+    flags: DataFlags | None = None,
+) -> None:
+    """Find out whether keeping the votes beats the majority vote, and which method does best.
+
+    Args:
+        data: Files or folders of votes, or the names of known data sets.
+        methods: The methods, as A,B. By default logistic, sa-bfgs, ldl-hr and ldl-ldml.
+        repeats: How many random splits to run.
+        test_size: The share of the items that each split holds out.
+        metric: A metric to tune for and judge by, beside error probability and KL divergence.
+        no_tune: Use each method's default parameters.
+        embed: A sentence-embedding model for text columns: a hub name or a folder.
+        seed: The seed of the splits.
+        report: Also write the result to this .html, .md, .tex, .csv or .json file. May be repeated.
+        json: Print JSON instead of tables.
+    """
+    from softlabel.experiment.compare import compare as run_comparison
+    from softlabel.report import format_of
+
+    for path in report or ():
+        format_of(path)
+        check_writable(path, *data, flags and flags.join)
+    datasets = [load_data(name, flags) for name in data]
+    if len({one.name for one in datasets}) < len(datasets):
+        datasets = [replace(one, name=name) for one, name in zip(datasets, data, strict=True)]
+    if embed is not None:
+        from softlabel.data.embed import with_embeddings
+
+        # The embedding is pretrained, so doing it before the splits leaks nothing.
+        datasets = [replace(one, X=with_embeddings(one.X, embed)) for one in datasets]
+    result = run_comparison(
+        datasets, split_names(methods), repeats=repeats, test_size=test_size, metric=metric,
+        tune=not no_tune, random_state=seed, **(run or RunFlags()).keywords(),
+    )  # fmt: skip
+    for path in report or ():
+        result.write(path)
+        note(f"Wrote {path}.")
+    print(result.render("json" if json else "text"), end="")

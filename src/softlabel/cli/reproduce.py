@@ -1,0 +1,46 @@
+"""softlabel reproduce."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from softlabel.cli.output import check_writable, note
+from softlabel.cli.run_options import RunFlags, split_names
+
+_FILES = ("results.csv", "report.md", "report.html")
+
+
+def reproduce(
+    paper: Literal["ldl-hr", "ldl-ldml"],
+    /,
+    *,
+    output: Annotated[Path, Parameter(name=["--output", "-o"])],
+    datasets: list[str] | None = None,
+    methods: list[str] | None = None,
+    no_download: Annotated[bool, Parameter(show_default=False)] = False,
+    run: RunFlags | None = None,
+) -> None:
+    """Run a paper's experiments again, and print each published figure beside ours.
+
+    Args:
+        paper: Which paper.
+        output: The folder for results.csv, report.md and report.html.
+        datasets: Only these data sets, as A,B.
+        methods: Only these methods, as A,B.
+        no_download: List a data set that is not on this machine as not run.
+    """
+    from softlabel import report
+    from softlabel.experiment.papers.reproduce import reproduce as run_paper
+
+    output.mkdir(parents=True, exist_ok=True)
+    for name in _FILES:
+        check_writable(output / name)
+    result = run_paper(
+        paper, split_names(datasets), split_names(methods), download=not no_download,
+        **(run or RunFlags()).keywords(),
+    )  # fmt: skip
+    for name in _FILES:
+        report.write(result, output / name)
+    print(report.render(result), end="")
+    note(f"Wrote {', '.join(_FILES)} in {output}.")

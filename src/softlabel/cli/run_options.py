@@ -1,0 +1,37 @@
+"""The options of the commands that run many fits: where they run, and where results are kept."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Group, Parameter
+
+
+@Parameter(name="*", group=Group("Running"))
+@dataclass(frozen=True, kw_only=True)
+class RunFlags:
+    """How to run the fits. None of these changes a result.
+
+    Attributes:
+        jobs: How many fits run at once, each on one core; -1 for all cores.
+        scheduler: The address of a Dask scheduler, to run the fits on its workers.
+        cache: The folder that keeps finished fits. By default, in your user cache.
+        no_cache: Neither reuse nor keep finished fits.
+    """
+
+    jobs: int = -1
+    scheduler: str | None = None
+    cache: Path | None = None
+    no_cache: Annotated[bool, Parameter(show_default=False)] = False
+
+    def keywords(self) -> dict[str, Any]:
+        """The flags as `compare` and `reproduce` take them."""
+        import pooch
+
+        cache = None if self.no_cache else self.cache or Path(pooch.os_cache("softlabel")) / "runs"
+        return {"n_jobs": self.jobs, "scheduler": self.scheduler, "cache": cache}
+
+
+def split_names(given: list[str] | None) -> list[str] | None:
+    """The names in a repeated, comma-separated option."""
+    return given and [name.strip() for names in given for name in names.split(",")]

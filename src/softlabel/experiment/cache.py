@@ -1,0 +1,102 @@
+"""Finished trials on disk, so that an interrupted run goes on where it stopped."""
+
+import inspect
+import json
+import os
+import pickle
+import sys
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+
+import joblib
+
+import softlabel
+from softlabel._files import replacing
+from softlabel.data import Data
+from softlabel.errors import InputError
+from softlabel.experiment.trial import Outcome, Result, Trial
+
+_VERSIONED = ("numpy", "scipy", "scikit-learn")
+
+
+def versions() -> dict[str, str]:
+    """The releases that a result depends on."""
+    return {"softlabel": softlabel.__version__} | {name: version(name) for name in _VERSIONED}
+
+
+class Cache:
+    """One small JSON file for each trial, named by a hash of all that decides its result."""
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self._folder = Path(folder)
+        self._versions = versions()
+        self._digests: dict[int, str] = {}
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(
+                f"Cannot keep results in {folder}: {error.strerror}. Choose another cache folder."
+            ) from error
+
+    def path(self, data: Data, trial: Trial) -> Path | None:
+        """The trial's file, or None if it runs code whose changes could go unnoticed."""
+        if id(data) not in self._digests:
+            self._digests[id(data)] = _digest(data)
+        try:
+            key = joblib.hash((self._versions, self._digests[id(data)], trial, _sources(trial)))
+        except (pickle.PicklingError, AttributeError, OSError, TypeError):
+            return None
+        return self._folder / f"{key}.json"
+
+
+def load(path: Path | None) -> Result | None:
+    """The stored result; None if it is absent or damaged."""
+    if path is None:
+        return None
+    try:
+        stored = json.loads(path.read_text(encoding="utf-8"))
+        outcomes = {goal: Outcome(**fields) for goal, fields in stored.pop("outcomes").items()}
+        return Result(outcomes, **stored)
+    except (OSError, ValueError, TypeError, KeyError, AttributeError):
+        return None
+
+
+def store(path: Path | None, result: Result) -> None:
+    """Keep a result. A failure is not kept, so that the next run tries again."""
+    if path is not None and result.error is None:
+        with replacing(path) as scratch:
+            scratch.write_text(json.dumps(asdict(result)), encoding="utf-8")
+
+
+def _digest(data: Data) -> str:
+    inputs = data.X
+    if hasattr(inputs, "write_json"):
+        # A frame's pickle depends on how it lies in memory; its text does not.
+        inputs = str(inputs.schema), inputs.write_json()
+    groups = None if data.groups is None else [str(group) for group in data.groups]
+    return str(joblib.hash((inputs, data.y, data.weights, groups)))
+
+
+def _sources(trial: Trial) -> list[str]:
+    """The modules behind the user's own classes and functions, which have no version to go by."""
+    parts = [trial.estimator, *trial.estimator.get_params().values()]
+    sources = set()
+    while parts:
+        part = parts.pop()
+        if isinstance(part, list | tuple):
+            parts.extend(part)
+        elif isinstance(part, dict):
+            parts.extend(part.values())
+        elif not inspect.isroutine(part) and _module_of(part).startswith("softlabel.losses"):
+            parts.extend(getattr(part, "__dict__", {}).values())
+        else:
+            package = _module_of(part).partition(".")[0]
+            if package not in {"softlabel", "sklearn", "numpy", *sys.stdlib_module_names}:
+                release = getattr(sys.modules.get(package), "__version__", "")
+                sources.add(f"{release}{inspect.getsource(sys.modules[_module_of(part)])}")
+    return sorted(sources)
+
+
+def _module_of(part: object) -> str:
+    return getattr(part, "__module__", None) or type(part).__module__

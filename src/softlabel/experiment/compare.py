@@ -1,0 +1,157 @@
+"""Comparing methods on repeated, paired splits."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from softlabel import datasets as known
+from softlabel import metrics
+from softlabel.data import Data, read
+from softlabel.errors import InputError
+from softlabel.experiment.comparison import Comparison, DatasetComparison
+from softlabel.experiment.contenders import contenders, twins
+from softlabel.experiment.runner import run_all
+from softlabel.experiment.splits import Partition, count_groups
+from softlabel.experiment.trial import Result, Trial, first_error
+
+_EXAMPLE_ITEMS = 6
+# Keeps the splits of one random_state apart from those of the next.
+_SEED_STRIDE = 1_000_003
+
+
+def compare(
+    data: Any,
+    methods: Any = None,
+    *,
+    repeats: int = 10,
+    test_size: float = 0.2,
+    metric: str = "error_probability",
+    tune: bool = True,
+    random_state: int = 0,
+    n_jobs: int = -1,
+    cache: str | os.PathLike[str] | None = None,
+    scheduler: str | None = None,
+) -> Comparison:
+    """Find out whether keeping the votes beats the majority vote, and which method does best.
+
+    Every method meets the same splits, and is encoded, tuned and calibrated on the training part
+    alone. Print the result for its tables and verdict.
+
+    Args:
+        data: A `Data`, a pair (X, y), a file or a data set's name; or a list or dict of those.
+        methods: A list, or a dict by name, of method names and scikit-learn classifiers. Names
+            are tuned on their own grids, and classifiers are used as given. The prior is always
+            added. None is logistic (the majority vote), sa-bfgs, ldl-hr and ldl-ldml.
+        repeats: How many random splits to run.
+        test_size: The share of the items that each holds out. Groups are never split.
+        metric: A metric to tune for and judge by, beside error probability and KL divergence.
+        tune: False uses each method's default parameters. It is still calibrated.
+        random_state: Seeds the splits.
+        n_jobs: How many fits run at once, each on one core; -1 for all cores.
+        cache: A folder that keeps finished fits, so that an interrupted run resumes.
+        scheduler: The address of a Dask scheduler, to run the fits on its workers.
+    """
+    metrics.named(metric)
+    if not isinstance(repeats, int | np.integer) or repeats < 1:
+        raise InputError(f"repeats must be a whole number, at least 1, not {repeats!r}.")
+    if not isinstance(random_state, int | np.integer) or random_state < 0:
+        raise InputError(f"The seed must be a whole number, at least 0, not {random_state!r}.")
+    entrants, datasets = contenders(methods, metric), _datasets(data)
+    goals = tuple(dict.fromkeys([metric, "error_probability", "kl_divergence"]))
+    seeds = [(int(random_state) * _SEED_STRIDE + repeat) % 2**32 for repeat in range(repeats)]
+    partitions = [Partition(seed, test_size) for seed in seeds]
+    outlines = [_outline(one, partitions) for one in datasets]
+    trials = [
+        Trial(
+            entrant.estimator, partition, goals,
+            grid=entrant.grid if tune else None,
+            calibrate=entrant.needs_calibration,
+            n_examples=_EXAMPLE_ITEMS if partition is partitions[0] else 0,
+        )
+        for entrant in entrants.values()
+        for partition in partitions
+    ]  # fmt: skip
+    jobs = [(one, trial) for one in datasets for trial in trials]
+    finished = iter(run_all(jobs, n_jobs=n_jobs, cache=cache, scheduler=scheduler))
+    found = {
+        one.name: _filled(one, {name: [next(finished) for _ in partitions] for name in entrants})
+        for one in outlines
+    }
+    return Comparison(
+        datasets=found,
+        methods={name: entrant.trained_on for name, entrant in entrants.items()},
+        twins=twins(entrants),
+        tuned=[name for name, entrant in entrants.items() if tune and entrant.grid],
+        metrics=goals,
+        repeats=int(repeats),
+        test_size=float(test_size),
+        random_state=int(random_state),
+    )
+
+
+def _datasets(data: Any) -> list[Data]:
+    if isinstance(data, Mapping):
+        found = [replace(_dataset(one), name=str(name)) for name, one in data.items()]
+    else:
+        several = isinstance(data, list | tuple) and all(map(_is_dataset, data))
+        found = [_dataset(one) for one in (data if several else [data])]
+    if not found:
+        raise InputError("There is no data to compare on. Give at least one data set.")
+    if len({one.name for one in found}) < len(found):
+        found = [replace(one, name=f"{one.name} ({i})") for i, one in enumerate(found, start=1)]
+    return found
+
+
+def _is_dataset(given: Any) -> bool:
+    pair = isinstance(given, tuple) and len(given) == 2
+    return pair or isinstance(given, Data | str | os.PathLike)
+
+
+def _dataset(given: Any) -> Data:
+    if isinstance(given, str | os.PathLike):
+        given = known.load(given) if given in known.names() else read(given)
+    elif isinstance(given, tuple | list) and len(given) == 2:
+        given = Data.from_arrays(*given)
+    if not isinstance(given, Data):
+        raise InputError(
+            f"Cannot compare on a {type(given).__name__}. Give a pair (X, y), or the result of "
+            "sl.read."
+        )
+    if not given.X.shape[1]:
+        raise InputError(
+            f"{given.name} has no inputs, so there is nothing to learn from. Add feature columns, "
+            "or join a file that has them."
+        )
+    return given
+
+
+def _outline(data: Data, partitions: list[Partition]) -> DatasetComparison:
+    """All that is known before any fit. This is also where a split that cannot work is refused."""
+    tests = [partition.rows(data)[1] for partition in partitions]
+    examples = tests[0][:_EXAMPLE_ITEMS]
+    return DatasetComparison(
+        name=data.name,
+        labels=data.labels,
+        n_items=len(data.y),
+        n_groups=count_groups(data),
+        unanimous=bool((data.y.max(axis=1) == 1).all()),
+        test_to_train=float(np.mean([len(test) / (len(data.y) - len(test)) for test in tests])),
+        lowest_error=[metrics.lowest_error_probability(data.y[test]) for test in tests],
+        example_ids=[data.ids[row] for row in examples],
+        example_truth=data.y[examples].tolist(),
+        results={},
+        failures={},
+    )
+
+
+def _filled(outline: DatasetComparison, results: dict[str, list[Result]]) -> DatasetComparison:
+    failures = {name: error for name, found in results.items() if (error := first_error(found))}
+    if "prior" in failures:
+        raise InputError(
+            f"Not even the prior could be fitted to {outline.name}. {failures['prior']}"
+        )
+    complete = {name: found for name, found in results.items() if name not in failures}
+    return replace(outline, results=complete, failures=failures)

@@ -1,0 +1,1 @@
+"""The experiments of the LDL-LDML and LDL-HR papers, run again."""

@@ -1,0 +1,103 @@
+"""Run many trials: in this process, on all cores, or on a Dask cluster, with the same results."""
+
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from concurrent.futures import BrokenExecutor
+from typing import TypeAlias
+
+import joblib
+
+from softlabel import _progress
+from softlabel.data import Data
+from softlabel.errors import InputError, import_extra
+from softlabel.experiment import cache as caching
+from softlabel.experiment.trial import Result, Trial
+
+Job: TypeAlias = tuple[Data, Trial]
+_CONNECT_SECONDS = 10
+
+
+def run_all(
+    jobs: Sequence[Job],
+    *,
+    n_jobs: int = -1,
+    cache: str | os.PathLike[str] | None = None,
+    scheduler: str | None = None,
+) -> list[Result]:
+    """The result of each job, in order. Each is stored in `cache` as soon as it is known."""
+    if n_jobs == 0:
+        raise InputError("The number of jobs cannot be 0. Give 1 or more, or -1 for all cores.")
+    folder = None if cache is None else caching.Cache(cache)
+    paths = [folder.path(*job) if folder else None for job in jobs]
+    results = {i: found for i, path in enumerate(paths) if (found := caching.load(path))}
+    waiting = {i: job for i, job in enumerate(jobs) if i not in results}
+    if waiting:
+        finished = _on_cluster(waiting, scheduler) if scheduler else _on_cores(waiting, n_jobs)
+        with _progress.track("Fitting", len(jobs)) as advance:
+            advance(len(results))
+            for i, result in finished:
+                results[i] = result
+                caching.store(paths[i], result)
+                advance()
+    return [results[i] for i in range(len(jobs))]
+
+
+def _run(index: int, data: Data, trial: Trial) -> tuple[int, Result]:
+    return index, trial.run(data)
+
+
+def _on_cores(jobs: dict[int, Job], n_jobs: int) -> Iterator[tuple[int, Result]]:
+    waiting = dict(jobs)
+    parallel = joblib.Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
+    while waiting:
+        try:
+            calls = [joblib.delayed(_run)(i, *job) for i, job in waiting.items()]
+            for i, result in parallel(calls):
+                del waiting[i]
+                yield i, result
+        except BrokenExecutor:
+            # A worker died, as when memory runs out, and took the pool along. Running the
+            # trials that had been handed out one at a time shows which of them is to blame.
+            for i in list(waiting)[: 2 * joblib.effective_n_jobs(n_jobs)]:
+                try:
+                    yield from parallel([joblib.delayed(_run)(i, *waiting.pop(i))])
+                except BrokenExecutor:
+                    yield i, Result(error="Its process died, perhaps for lack of memory.")
+
+
+def _on_cluster(jobs: dict[int, Job], address: str) -> Iterator[tuple[int, Result]]:
+    distributed = import_extra("distributed", extra="dask", purpose="Running on a cluster")
+    try:
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Cannot reach a Dask scheduler at {address} ({error}). Give the address that "
+            "`dask scheduler` prints, such as tcp://127.0.0.1:8786."
+        ) from error
+    with client:
+        for worker, found in client.run(caching.versions, on_error="return").items():
+            if found != caching.versions() and not isinstance(found, OSError):
+                raise InputError(
+                    f"The worker {worker} has {found}, but this machine has "
+                    f"{caching.versions()}. Install the same releases on both."
+                )
+        datasets = {id(data): data for data, _ in jobs.values()}
+        with warnings.catch_warnings():
+            # Scattered data dies with its worker. As a task, the scheduler can send it again.
+            warnings.filterwarnings("ignore", "Sending large graph")
+            held = {key: client.submit(_hold, data, pure=False) for key, data in datasets.items()}
+        indices = {
+            client.submit(Trial.run, trial, held[id(data)], pure=False): i
+            for i, (data, trial) in jobs.items()
+        }
+        for future in distributed.as_completed(indices, loop=client.loop):
+            try:
+                result = future.result()
+            except Exception as error:
+                result = Result.failure(error)
+            yield indices[future], result
+
+
+def _hold(data: Data) -> Data:
+    return data

@@ -1,0 +1,56 @@
+"""Random training and test partitions, the same for every method."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from softlabel._types import Array
+from softlabel.data import Data
+from softlabel.errors import InputError
+from softlabel.models.training_set import group_codes
+
+_FEWEST_TRAINING_ROWS = 8
+# One to test on, and two so that tuning can hold one out.
+_FEWEST_GROUPS = 3
+
+
+@dataclass(frozen=True)
+class Partition:
+    """One split. Without groups, the test rows are the first of RandomState(seed).permutation."""
+
+    seed: int
+    test_size: float
+
+    def rows(self, data: Data) -> tuple[Array, Array]:
+        """The training rows and the test rows. A group is never on both sides."""
+        if not 0 < self.test_size < 1:
+            raise InputError(f"The test size must lie between 0 and 1, not {self.test_size}.")
+        n_rows = len(data.y)
+        n_test = round(n_rows * self.test_size)
+        random = np.random.RandomState(self.seed)
+        codes = group_codes(data.groups, n_rows)
+        if codes is None:
+            order = random.permutation(n_rows)
+        else:
+            if codes.max() + 1 < _FEWEST_GROUPS:
+                raise InputError(
+                    f"{data.name} has {codes.max() + 1} group(s), and a comparison needs at least "
+                    f"{_FEWEST_GROUPS}. Group by a finer column."
+                )
+            places = random.permutation(codes.max() + 1)[codes]
+            order = np.argsort(places, kind="stable")
+            cuts = np.cumsum(np.bincount(places))[: 1 - _FEWEST_GROUPS]
+            n_test = int(cuts[np.abs(cuts - n_test).argmin()])
+        if n_test < 1 or n_rows - n_test < _FEWEST_TRAINING_ROWS:
+            raise InputError(
+                f"{data.name} has {n_rows} items, which leaves {n_test} to test on and "
+                f"{n_rows - n_test} to train on. A comparison needs at least 1 and "
+                f"{_FEWEST_TRAINING_ROWS}: give more items, or another test size."
+            )
+        return order[n_test:], order[:n_test]
+
+
+def count_groups(data: Data) -> int:
+    """The number of groups. Without any, every item is its own."""
+    codes = group_codes(data.groups, len(data.y))
+    return len(data.y) if codes is None else int(codes.max()) + 1

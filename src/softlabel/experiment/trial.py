@@ -1,0 +1,166 @@
+"""One method on one partition: tune and calibrate on the training part, then score the rest."""
+
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+from sklearn.base import clone
+from threadpoolctl import threadpool_limits
+
+from softlabel import metrics, theory
+from softlabel._types import Array
+from softlabel.data import Data
+from softlabel.experiment.splits import Partition, count_groups
+from softlabel.model_selection import TopLabelKFold, tune
+from softlabel.models.calibration import Calibration
+
+# These judge the predicted label alone; every other metric judges the probabilities.
+LABEL_METRICS = ("error_probability", "zero_one_loss")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How the setting that was tuned for one metric did on the test rows."""
+
+    parameters: dict[str, str]
+    scores: dict[str, float]
+    rank_shares: dict[str, float]
+    calibration_bins: list[list[float]]
+    examples: list[list[float]]
+
+
+@dataclass(frozen=True)
+class Result:
+    """A trial's outcome for each of its goals, or the error that stopped it."""
+
+    outcomes: dict[str, Outcome] = field(default_factory=dict)
+    seconds: float = 0.0
+    warnings: list[str] = field(default_factory=list)
+    error: str | None = None
+
+    @classmethod
+    def failure(cls, error: BaseException) -> "Result":
+        return cls(error=f"{type(error).__name__}: {' '.join(str(error).split())}")
+
+    def outcome(self, metric: str) -> Outcome:
+        """The outcome tuned for `metric`, else for a metric of its kind, else the first."""
+
+        def distance(goal: str) -> tuple[bool, bool]:
+            return goal != metric, (goal in LABEL_METRICS) != (metric in LABEL_METRICS)
+
+        return self.outcomes[min(self.outcomes, key=distance)]
+
+    def score(self, metric: str) -> float:
+        return self.outcome(metric).scores[metric]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Everything but the data that decides a `Result`.
+
+    Attributes:
+        goals: The metrics to tune for. One pass over `grid` serves them all, and each gets a refit.
+        grid: Candidate parameters, as scikit-learn's ParameterGrid takes them; None fits as given.
+        calibrate: Whether to calibrate for those goals that judge probabilities.
+        inner_folds: The training part is cut into this many folds, ...
+        inner_rows: ... which are held out in turn until this many rows have been.
+        n_examples: How many of the first test rows keep their predictions.
+    """
+
+    estimator: Any
+    partition: Partition
+    goals: tuple[str, ...]
+    grid: Any = None
+    calibrate: bool = False
+    ties: Literal["any", "first"] = "any"
+    inner_folds: int = 4
+    inner_rows: int = 1000
+    n_examples: int = 0
+
+    def run(self, data: Data) -> Result:
+        """Never raises for a method's fault: the result then holds the error."""
+        started = time.perf_counter()
+        # One thread each lets trials fill the cores, and makes sums the same on any worker.
+        with threadpool_limits(1), warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", UserWarning)
+            try:
+                result = Result(self._outcomes(data))
+            except Exception as error:
+                result = Result.failure(error)
+        messages = sorted({" ".join(str(warning.message).split()) for warning in caught})
+        return replace(result, seconds=time.perf_counter() - started, warnings=messages)
+
+    def _outcomes(self, data: Data) -> dict[str, Outcome]:
+        train, test = (data.take(rows) for rows in self.partition.rows(data))
+        predictions: dict[str, Array] = {}
+        outcomes = {}
+        for goal, (parameters, calibration) in self._choose(train).items():
+            setting = repr(parameters)
+            if setting not in predictions:
+                model = clone(self.estimator).set_params(**parameters)
+                model.fit(train.X, train.y, sample_weight=train.weights, groups=train.groups)
+                predictions[setting] = model.predict_proba(test.X)
+            predicted = predictions[setting]
+            if calibration is not None:
+                predicted = calibration.apply(predicted)
+            outcomes[goal] = self._score(parameters, test.y, predicted)
+        return outcomes
+
+    def _choose(self, train: Data) -> dict[str, tuple[dict[str, Any], Calibration | None]]:
+        if not self.grid and not self.calibrate:
+            return {goal: ({}, None) for goal in self.goals}
+        tuning = tune(
+            self.estimator, train.X, train.y, self.grid or {}, cv=self._inner_splits(train),
+            groups=train.groups, sample_weight=train.weights, refit=False,
+        )  # fmt: skip
+        held_out = tuning.y
+        weights = None if train.weights is None else train.weights[tuning.rows]
+        chosen = {}
+        for goal in self.goals:
+            calibrations: dict[int, Calibration] = {}
+            losses = {}
+            for i, predicted in enumerate(tuning.predictions):
+                if self.calibrate and goal not in LABEL_METRICS:
+                    calibrations[i] = Calibration.fit(predicted, held_out, weights)
+                    predicted = calibrations[i].apply(predicted)
+                losses[i] = sign_of(goal) * self._metric(goal)(held_out, predicted)
+            best = min(losses, key=losses.__getitem__)
+            chosen[goal] = tuning.candidates[best], calibrations.get(best)
+        return chosen
+
+    def _inner_splits(self, train: Data) -> list[tuple[Array, Array]]:
+        n_folds = min(self.inner_folds, count_groups(train))
+        splitter = TopLabelKFold(n_folds, random_state=self.partition.seed)
+        splits: list[tuple[Array, Array]] = []
+        for split in splitter.split(train.X, train.y, train.groups):
+            if sum(len(rows) for _, rows in splits) < self.inner_rows:
+                splits.append(split)
+        return splits
+
+    def _metric(self, name: str) -> Callable[[Array, Array], float]:
+        if name == "zero_one_loss":
+            return partial(metrics.zero_one_loss, ties=self.ties)
+        return metrics.named(name)
+
+    def _score(self, parameters: dict[str, Any], true: Array, predicted: Array) -> Outcome:
+        return Outcome(
+            parameters={name: str(value) for name, value in parameters.items()},
+            scores={name: self._metric(name)(true, predicted) for name in metrics.BY_NAME},
+            rank_shares=theory.rank_shares(true, predicted),
+            calibration_bins=np.transpose(metrics.calibration_bins(true, predicted)).tolist(),
+            examples=predicted[: self.n_examples].tolist(),
+        )
+
+
+def sign_of(metric: str) -> int:
+    """The factor that turns a score into a loss."""
+    return -1 if metric in metrics.HIGHER_IS_BETTER else 1
+
+
+def first_error(results: list[Result]) -> str | None:
+    """One failed split fails a method, since the rest would not pair with other methods' splits."""
+    return next((result.error for result in results if result.error), None)

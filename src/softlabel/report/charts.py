@@ -1,0 +1,133 @@
+"""Drawing plain numbers on matplotlib axes, for the reports and for `softlabel.plot`."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from softlabel.report.document import printable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+_MARKERS = "osD^vP"
+_GREY, _PALE = "#6b7480", "#d5dae1"
+_OUTCOME_COLOURS = {"win": _COLOURS[0], "tie": _GREY, "loss": _COLOURS[1]}
+_RANKS = {
+    "optimal": ("top label", _COLOURS[0], "white"),
+    "sub_optimal": ("runner-up", _COLOURS[5], "black"),
+    "other": ("other", _PALE, "black"),
+}
+_LONGEST_NAME = 30
+_MOST_TICKS = 30
+
+
+def intervals(ax: "Axes", rows: Mapping[str, tuple[float, float, float, str]]) -> None:
+    """A point with its interval for each (mean, low, high, outcome)."""
+    ax.axvline(0, color="black", linewidth=0.8)
+    for place, (mean, low, high, outcome) in enumerate(rows.values()):
+        colour = _OUTCOME_COLOURS[outcome]
+        if np.isfinite(low):
+            ax.plot([low, high], [place, place], color=colour, linewidth=2)
+        ax.plot(
+            mean, place, "o", color=colour, markerfacecolor="white" if outcome == "tie" else None
+        )
+    ax.locator_params(axis="x", nbins=5)
+    _name_rows(ax, list(rows))
+
+
+def rank_bars(ax: "Axes", rows: Mapping[str, Mapping[str, float]]) -> None:
+    """One stacked bar of rank shares for each method."""
+    left = np.zeros(len(rows))
+    for rank, (label, colour, ink) in _RANKS.items():
+        widths = np.array([100 * shares[rank] for shares in rows.values()])
+        bars = ax.barh(range(len(rows)), widths, left=left, color=colour, label=label)
+        texts = [f"{width:.1f}" if width >= 7 else "" for width in widths]
+        ax.bar_label(bars, texts, label_type="center", color=ink)
+        left += widths
+    ax.set(xlim=(0, 100), xlabel="true rank of the predicted label, % of test items")
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
+    _name_rows(ax, list(rows))
+
+
+def curves(ax: "Axes", series: Mapping[str, tuple[Any, Any]]) -> None:
+    """One line for each (x, y)."""
+    lines = [
+        ax.plot(x, y, linewidth=1.2, **_style(i))[0] for i, (x, y) in enumerate(series.values())
+    ]
+    _legend(ax, lines, series)
+
+
+def diagonal(ax: "Axes") -> None:
+    ax.plot([0, 1], [0, 1], color=_GREY, linestyle=":", linewidth=1)
+
+
+def distribution(
+    ax: "Axes", labels: Sequence[str], true: Any, predicted: Mapping[str, Any], legend: bool = True
+) -> None:
+    """The true degrees as bars, and each method's predicted degrees as points."""
+    shown = np.sort(np.argsort(-np.asarray(true), kind="stable")[:_MOST_TICKS])
+    places = np.arange(len(shown))
+    handles: list[Any] = [ax.bar(places, np.asarray(true)[shown], color=_PALE)]
+    for i, degrees in enumerate(predicted.values()):
+        shift = 0.6 * ((i + 0.5) / len(predicted) - 0.5)
+        handles += ax.plot(places + shift, np.asarray(degrees)[shown], linestyle="", **_style(i))
+    _name_columns(ax, [labels[column] for column in shown])
+    ax.set_ylabel("share")
+    if legend:
+        _legend(ax, handles, ["true", *predicted])
+
+
+def grouped_bars(ax: "Axes", groups: Sequence[str], series: Mapping[str, Sequence[float]]) -> None:
+    """For each group, one bar for each series."""
+    width = 0.8 / len(series)
+    handles = [
+        ax.bar(np.arange(len(groups)) + (i + 0.5) * width - 0.4, heights, width, color=_COLOURS[i])
+        for i, heights in enumerate(series.values())
+    ]
+    _name_columns(ax, groups)
+    _legend(ax, handles, series)
+
+
+def heat_map(ax: "Axes", values: Any, columns: Sequence[str], rows: Sequence[str]) -> None:
+    """A table of numbers, darker where they are larger."""
+    image = ax.imshow(values, cmap="Blues", origin="lower", aspect="auto")
+    for (row, column), value in np.ndenumerate(values):
+        ink = "white" if image.norm(value) > 0.6 else "black"
+        ax.text(column, row, f"{value:.1f}", ha="center", va="center", color=ink)
+    ax.set_xticks(range(len(columns)), columns)
+    ax.set_yticks(range(len(rows)), rows)
+
+
+def plain(text: str) -> str:
+    """A user's text, short enough to fit, and safe from being read as mathematics."""
+    text = printable(text)
+    short = text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 1] + "…"
+    return short.replace("$", r"\$")
+
+
+def _style(index: int) -> dict[str, Any]:
+    colour, marker = _COLOURS[index % len(_COLOURS)], _MARKERS[index % len(_MARKERS)]
+    return {"color": colour, "marker": marker, "markersize": 4}
+
+
+def _legend(ax: "Axes", handles: Sequence[Any], names: Iterable[str]) -> None:
+    # The space keeps a name that starts with an underscore from being dropped.
+    labels = [f" {plain(name)}" for name in names]
+    ax.legend(handles, labels, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def _name_rows(ax: "Axes", names: Sequence[str]) -> None:
+    ax.set_yticks(range(len(names)), [plain(name) for name in names])
+    ax.set_ylim(max(len(names), 1) - 0.5, -0.5)
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def _name_columns(ax: "Axes", names: Sequence[str]) -> None:
+    texts = [plain(name) for name in names]
+    slanted: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
+    ax.set_xticks(range(len(names)), texts, **(slanted if len("".join(texts)) > 30 else {}))
+    ax.spines[["top", "right"]].set_visible(False)

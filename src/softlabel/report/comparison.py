@@ -1,0 +1,191 @@
+"""The report on a comparison."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from softlabel import metrics, plot
+from softlabel.experiment import wording
+from softlabel.experiment.comparison import Comparison, DatasetComparison, summary
+from softlabel.experiment.verdict import findings
+from softlabel.report.document import Block, Bullets, Heading, Paragraph, Picture, Table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_OUTCOMES = {"win": "better", "tie": "no measurable difference", "loss": "worse"}
+_MEANINGS = {
+    "error_probability": "is the chance that one more vote disagrees with the predicted label",
+    "zero_one_loss": "is the share of items whose top label is missed",
+    "kl_divergence": "is how far the predicted shares are from the true ones",
+}
+
+
+def blocks(result: Comparison, verdict_first: bool) -> list[Block]:
+    """A page is read from its top, and a terminal from its bottom; the verdict goes there."""
+    verdict: list[Block] = [Heading("Verdict")]
+    for question, answers in findings(result):
+        verdict += [Heading(question, 3), Bullets(answers)]
+    if len(verdict) == 1:
+        verdict.append(Paragraph("Only the prior ran, so there is nothing to compare."))
+    body = [block for one in result.datasets.values() for block in _dataset(result, one)]
+    if len(result.datasets) > 1:
+        body += _across_datasets(result)
+    body += [Heading("How it was measured"), Bullets(_protocol(result))]
+    title = Heading(f"Comparison on {wording.series(list(result.datasets))}", 1)
+    return [title, *verdict, *body] if verdict_first else [title, *body, *verdict]
+
+
+def records(result: Comparison) -> list[dict[str, Any]]:
+    """One record for each data set, method and metric."""
+    rows = []
+    for one in result.datasets.values():
+        reference = result.reference(one.results)
+        for metric in metrics.BY_NAME:
+            pairs = one.differences(metric)
+            for method in one.results:
+                row = _record(one.name, method, metric, one.scores(method, metric))
+                if pair := pairs.get((method, reference)):
+                    row.update(
+                        against=reference, difference=pair.mean, p_value=pair.p_value,
+                        outcome=pair.outcome, **pair.finite_interval(),
+                    )  # fmt: skip
+                rows.append(row)
+        rows.append(_record(one.name, "lowest possible", "error_probability", one.lowest_error))
+        rows += [
+            _record(one.name, method, None, None) | {"error": error}
+            for method, error in one.failures.items()
+        ]
+    return rows
+
+
+def _record(dataset: str, method: str, metric: str | None, scores: Any) -> dict[str, Any]:
+    blank = ("mean", "std", "against", "difference", "low", "high", "p_value", "outcome", "error")
+    row = {"dataset": dataset, "method": method, "metric": metric} | dict.fromkeys(blank)
+    if scores is not None:
+        row |= {key: summary(np.asarray(scores))[key] for key in ("mean", "std")}
+    return row
+
+
+def _dataset(result: Comparison, one: DatasetComparison) -> list[Block]:
+    shown = list(dict.fromkeys([*result.metrics, "zero_one_loss"]))
+    rows = [
+        [method, result.methods[method], *(_spread(one.scores(method, name)) for name in shown)]
+        for method in one.results
+    ]
+    rows += [[method, result.methods[method], *["failed"] * len(shown)] for method in one.failures]
+    ideal = {name: "1" if name in metrics.HIGHER_IS_BETTER else "0" for name in shown}
+    ideal["error_probability"] = _spread(np.array(one.lowest_error))
+    rows.append(["lowest possible", "", *ideal.values()])
+    groups = f" in {one.n_groups:,} groups" if one.n_groups < one.n_items else ""
+    found: list[Block] = [
+        Heading(f"{one.name}: {one.n_items:,} items{groups}, {len(one.labels)} labels"),
+        Table(["method", "trained on", *map(wording.metric_name, shown)], rows, n_text=2),
+    ]
+    if len(one.results) > 1:
+        found += _differences(result, one)
+    warned = [
+        f"{method} warned on {len(texts)} of {len(results)} splits: {texts[0][0]}"
+        for method, results in one.results.items()
+        if (texts := [trial.warnings for trial in results if trial.warnings])
+    ]
+    return found + ([Bullets(warned)] if warned else []) + _pictures(result, one)
+
+
+def _differences(result: Comparison, one: DatasetComparison) -> list[Block]:
+    reference = result.reference(one.results)
+    rows = [
+        [
+            wording.metric_name(metric), method, _OUTCOMES[pair.outcome],
+            wording.interval(pair.mean, pair.low, pair.high),
+            wording.p_value(pair.p_value), wording.counts(pair.splits),
+        ]
+        for metric in result.metrics
+        for (method, against), pair in one.differences(metric).items()
+        if against == reference
+    ]  # fmt: skip
+    header = ["metric", "method", "finding", "difference [95% interval]", "Holm", "win/tie/loss"]
+    return [Heading(f"Against {reference}, split by split", 3), Table(header, rows, n_text=3)]
+
+
+def _pictures(result: Comparison, one: DatasetComparison) -> list[Block]:
+    def differences(figure: "Figure") -> None:
+        axes = figure.subplots(1, len(result.metrics), squeeze=False)[0]
+        for metric, ax in zip(result.metrics, axes, strict=True):
+            plot.differences(result, metric, dataset=one.name, ax=ax)
+
+    def single(draw: Any, figure: "Figure") -> None:
+        draw(result, dataset=one.name, ax=figure.subplots())
+
+    def distributions(figure: "Figure") -> None:
+        for item in range(len(one.example_ids)):
+            ax = figure.add_subplot(2, 3, item + 1)
+            plot.distributions(result, item, dataset=one.name, ax=ax)
+            if (legend := ax.get_legend()) and item != min(2, len(one.example_ids) - 1):
+                legend.remove()
+
+    height = 0.9 + 0.3 * len(one.results)
+    return [
+        Picture(
+            "Differences with 95% intervals. A filled point is measurably better (blue) or worse "
+            "(orange) after Holm's correction.",
+            (10, height), differences,
+        ),
+        Picture(
+            "Which label each method picks. A miss costs less if it lands on the runner-up.",
+            (10, height + 0.3), partial(single, plot.rank_shares),
+        ),
+        Picture(
+            "Calibration on the test items. Points below the diagonal are overconfident.",
+            (6, 3.8), partial(single, plot.calibration),
+        ),
+        Picture(
+            "True shares (bars) and predicted shares (points) of the first test items.",
+            (10, 5), distributions,
+        ),
+    ]  # fmt: skip
+
+
+def _across_datasets(result: Comparison) -> list[Block]:
+    found: list[Block] = [Heading(f"Over all {len(result.datasets)} data sets")]
+    reference = result.reference(result.completed)
+    for metric in result.metrics:
+        ranking, contests = result.ranking(metric), result.contests(metric)
+        rows = []
+        for method, rank in ranking.mean_ranks.items():
+            cells = ["", "", ""]
+            if pair := contests.get((method, reference)):
+                tally, p_value = wording.counts(pair.datasets), wording.p_value(pair.p_value)
+                cells = [tally, p_value, _OUTCOMES[pair.outcome]]
+            rows.append([method, f"{rank:.2f}", *cells])
+        header = ["method", "mean rank", f"win/tie/loss against {reference}", "Wilcoxon, Holm"]
+        found += [
+            Heading(wording.sentence(wording.metric_name(metric)), 3),
+            Table([*header, "finding"], rows),
+        ]
+        if ranking.p_value is not None:
+            p_value = wording.p_value(ranking.p_value)
+            found.append(Paragraph(f"Friedman's test that all methods rank alike: {p_value}."))
+    return found
+
+
+def _protocol(result: Comparison) -> list[str]:
+    meanings = [f"{wording.metric_name(name)} {text}" for name, text in _MEANINGS.items()]
+    goals = wording.series([wording.metric_name(metric) for metric in result.metrics])
+    tuned = f"Tuned separately for {goals}: {wording.series(result.tuned)}."
+    return [
+        wording.sentence("; ".join(meanings)) + ". Lower is better.",
+        f"Scores are the mean ± standard deviation over {result.repeats} random split(s), the same "
+        f"for every method, each with {result.test_size:.0%} of the items held out for testing.",
+        f"{tuned if result.tuned else 'No method was tuned.'} Probabilities are calibrated. "
+        "Encoding, tuning and calibration see the training part alone.",
+        "Intervals allow for the overlap between splits. Findings also allow for the number of "
+        "pairs of methods (Holm), so an interval can miss 0 without a finding.",
+    ]
+
+
+def _spread(scores: Any) -> str:
+    found = summary(scores)
+    mean = wording.number(found["mean"])
+    return mean if found["std"] is None else f"{mean} ± {wording.number(found['std'])}"

@@ -1,0 +1,54 @@
+"""A report as a list of blocks of plain text, which every format then escapes in its own way."""
+
+import unicodedata
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeAlias
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+    level: int = 2
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first `n_text` columns hold words and align left; the rest align right."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    n_text: int = 1
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A plot, drawn only by the formats that can show it. `size` is in inches."""
+
+    caption: str
+    size: tuple[float, float]
+    draw: Callable[["Figure"], object]
+
+
+Block: TypeAlias = Heading | Paragraph | Bullets | Table | Picture
+
+
+def printable(text: str) -> str:
+    """Write out control characters, which could break a line or command a terminal."""
+    return "".join(
+        ascii(char)[1:-1] if unicodedata.category(char) in ("Cc", "Cs", "Zl", "Zp") else char
+        for char in text
+    )

@@ -1,0 +1,102 @@
+"""Blocks as terminal text, Markdown and LaTeX."""
+
+import re
+import textwrap
+from collections.abc import Sequence
+
+from rich.cells import cell_len
+
+from softlabel.report.document import Block, Bullets, Heading, Paragraph, Table, printable
+
+_WIDTH = 100
+_MARKDOWN_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "$": "&#36;", "~": "&#126;"}
+_LATEX = {char: "\\" + char for char in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
+    "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}",
+    "*": "{*}", "±": r"$\pm$", "●": r"$\bullet$", "○": r"$\circ$",
+}  # fmt: skip
+
+
+def as_text(blocks: Sequence[Block]) -> str:
+    parts = []
+    for block in blocks:
+        match block:
+            case Heading(text, level):
+                text = printable(text)
+                parts.append(text if level > 2 else f"{text}\n{'=-'[level - 1] * cell_len(text)}")
+            case Paragraph(text):
+                parts.append(_wrap(text))
+            case Bullets(items):
+                parts.append("\n".join(_wrap(item, "- ") for item in items))
+            case Table():
+                parts.append(_text_table(block))
+    return "\n\n".join(parts) + "\n"
+
+
+def as_markdown(blocks: Sequence[Block]) -> str:
+    parts = []
+    for block in blocks:
+        match block:
+            case Heading(text, level):
+                parts.append(f"{'#' * level} {_markdown(text)}")
+            case Paragraph(text):
+                parts.append(_markdown(text))
+            case Bullets(items):
+                parts.append("\n".join(f"- {_markdown(item)}" for item in items))
+            case Table(header, rows, n_text):
+                lines = [[_markdown(cell) for cell in row] for row in (header, *rows)]
+                lines.insert(1, ["---"] * n_text + ["--:"] * (len(header) - n_text))
+                parts.append("\n".join(f"| {' | '.join(line)} |" for line in lines))
+    return "\n\n".join(parts) + "\n"
+
+
+def as_latex(blocks: Sequence[Block]) -> str:
+    """A fragment for \\input, which needs no package."""
+    parts = []
+    for block in blocks:
+        match block:
+            case Heading(text, level):
+                parts.append(rf"\{'sub' * (level - 1)}section*{{{_latex(text)}}}")
+            case Paragraph(text):
+                parts.append(_latex(text))
+            case Bullets(items):
+                lines = [rf"\item {_latex(item)}" for item in items]
+                parts.append("\n".join([r"\begin{itemize}", *lines, r"\end{itemize}"]))
+            case Table(header, rows, n_text):
+                top, *body = (" & ".join(map(_latex, row)) + r" \\" for row in (header, *rows))
+                begin = rf"\begin{{tabular}}{{{'l' * n_text}{'r' * (len(header) - n_text)}}}"
+                lines = [begin, r"\hline", top, r"\hline", *body, r"\hline", r"\end{tabular}"]
+                parts.append("\n".join(lines))
+    return "\n\n".join(parts) + "\n"
+
+
+def _wrap(text: str, marker: str = "") -> str:
+    return textwrap.fill(
+        printable(text), _WIDTH, initial_indent=marker, subsequent_indent=" " * len(marker),
+        break_on_hyphens=False,
+    )  # fmt: skip
+
+
+def _text_table(table: Table) -> str:
+    # Cells are never wrapped or cut, so a narrow terminal cannot hide a digit.
+    rows = [[printable(cell) for cell in row] for row in (table.header, *table.rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, ["-" * width for width in widths])
+
+    def pad(column: int, cell: str) -> str:
+        gap = " " * (widths[column] - cell_len(cell))
+        return cell + gap if column < table.n_text else gap + cell
+
+    return "\n".join("  ".join(pad(*pair) for pair in enumerate(row)).rstrip() for row in rows)
+
+
+def _markdown(text: str) -> str:
+    # An underscore inside a word is plain already; a list marker is one only at the start.
+    special = r"[\\`*\[\]|#]|(?<![^\W_])_|_(?![^\W_])|^[-+](?= )"
+    text = re.sub(special, r"\\\g<0>", printable(text))
+    text = re.sub(r"^(\d+)\.(?= )", r"\1\\.", text)
+    return "".join(_MARKDOWN_ENTITIES.get(char, char) for char in text)
+
+
+def _latex(text: str) -> str:
+    return "".join(_LATEX.get(char, char) for char in printable(text))

@@ -1,0 +1,79 @@
+"""Blocks as one HTML page that needs no other file, no script and no network."""
+
+import base64
+import html
+import io
+import warnings
+from collections.abc import Sequence
+from importlib.resources import files
+
+from softlabel.report.document import Block, Bullets, Heading, Paragraph, Picture, Table, printable
+
+
+def as_html(blocks: Sequence[Block]) -> str:
+    title = next(block.text for block in blocks if isinstance(block, Heading))
+    style = files("softlabel.report").joinpath("page.css").read_text(encoding="utf-8")
+    return (
+        '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        f"<title>{_escape(title)}</title>\n<style>\n{style}</style>\n</head>\n<body>\n"
+        + "\n".join(map(_element, blocks))
+        + "\n</body>\n</html>\n"
+    )
+
+
+def as_notebook(blocks: Sequence[Block]) -> str:
+    """The words and tables alone, in the notebook's own style."""
+    body = "\n".join(_element(block) for block in blocks if not isinstance(block, Picture))
+    # The classes keep a notebook from reading text between dollar signs as mathematics.
+    return f'<div class="tex2jax_ignore mathjax_ignore">\n{body}\n</div>'
+
+
+def _element(block: Block) -> str:
+    match block:
+        case Heading(text, level):
+            return f"<h{level}>{_escape(text)}</h{level}>"
+        case Paragraph(text):
+            return f"<p>{_escape(text)}</p>"
+        case Bullets(items):
+            return f"<ul>{''.join(f'<li>{_escape(item)}</li>' for item in items)}</ul>"
+        case Table(header, rows, n_text):
+            body = "\n".join(_row("td", row, n_text) for row in rows)
+            return (
+                f'<div class="wide"><table>\n<thead>{_row("th", header, n_text)}</thead>\n'
+                f"<tbody>\n{body}\n</tbody></table></div>"
+            )
+        case Picture(caption):
+            source = f"data:image/svg+xml;base64,{base64.b64encode(_svg(block)).decode()}"
+            return (
+                f'<figure><img src="{source}" alt="{_escape(caption)}">\n'
+                f"<figcaption>{_escape(caption)}</figcaption></figure>"
+            )
+
+
+def _row(tag: str, cells: Sequence[str], n_text: int) -> str:
+    sides = ["left"] * n_text + ["right"] * (len(cells) - n_text)
+    elements = (
+        f'<{tag} style="text-align:{side}">{_escape(cell)}</{tag}>'
+        for side, cell in zip(sides, cells, strict=True)
+    )
+    return f"<tr>{''.join(elements)}</tr>"
+
+
+def _svg(picture: Picture) -> bytes:
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    # The browser sets the text, so it can show scripts that matplotlib's font lacks.
+    style = {"svg.fonttype": "none", "svg.hashsalt": "softlabel", "font.size": 9}
+    with matplotlib.rc_context(style), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure = Figure(picture.size, layout="constrained")
+        picture.draw(figure)
+        buffer = io.BytesIO()
+        figure.savefig(buffer, format="svg", metadata={"Date": None})
+    return buffer.getvalue()
+
+
+def _escape(text: str) -> str:
+    return html.escape(printable(text))

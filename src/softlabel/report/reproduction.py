@@ -1,0 +1,127 @@
+"""The report on a paper's reproduction: our figures beside the published ones."""
+
+from collections import Counter
+from typing import Any
+
+from softlabel import stats
+from softlabel.experiment import wording
+from softlabel.experiment.papers import claims, protocols, published
+from softlabel.experiment.papers.published import Cell, PublishedTable
+from softlabel.experiment.papers.reproduction import Reproduction
+from softlabel.report import paper_figures
+from softlabel.report.document import Block, Bullets, Heading, Paragraph, Table
+
+_MARKS = {"win": " ●", "tie": "", "loss": " ○"}
+
+
+def blocks(result: Reproduction) -> list[Block]:
+    protocol = result.protocol
+    found: list[Block] = [
+        Heading(f"Reproduction of {protocol.paper.upper()}", 1),
+        Paragraph(f"{published.source(protocol.paper)}."),
+        Heading("Protocol"),
+        Bullets(protocol.choices),
+        _settings(result),
+    ]
+    if gaps := _gaps(result):
+        found += [Heading("Not run"), Bullets(gaps)]
+    found += [
+        Heading("Tables"),
+        Paragraph(
+            "Each cell is our mean ± standard deviation in percent, then the published one in "
+            "brackets. ● or ○: the method that it is set against (the last, or its neighbour on "
+            "the right in Table 7) is significantly better or worse. ! marks a miss, as defined "
+            "under Agreement. The prior ignores the features."
+        ),
+    ]
+    for table in published.tables(protocol.paper):
+        found += _table(result, table)
+    found += [Heading("Figures"), *paper_figures.blocks(result), *_agreement(result)]
+    rows = [[one.statement, one.published, one.ours, one.finding] for one in claims.claims(result)]
+    if rows:
+        table = Table(["claim", "published", "ours", "finding"], rows, n_text=4)
+        found += [Heading("Claims"), Paragraph(claims.RULES), table]
+    return found
+
+
+def records(result: Reproduction) -> list[dict[str, Any]]:
+    """One record for each published cell that was run."""
+    return [
+        {
+            "paper": result.protocol.paper, "table": entry.table.number, "dataset": entry.dataset,
+            "method": entry.method, "metric": entry.table.metric,
+            "mean_percent": round(entry.ours.mean, 4), "std_percent": round(entry.ours.std, 4),
+        }
+        for entry in result.entries()
+    ]  # fmt: skip
+
+
+def _settings(result: Reproduction) -> Table:
+    rows = [
+        [run.name, protocols.describe(run.parameters), protocols.describe_grid(run.grid)]
+        for run in result.protocol.runs
+        if run.listed and result.datasets(run.name)
+    ]
+    return Table(["run", "fixed", "tuned inside the training part"], rows, n_text=3)
+
+
+def _gaps(result: Reproduction) -> list[str]:
+    gaps = [f"{name}: not run. {why}" for name, why in result.not_run.items()]
+    return gaps + [f"{run} failed on {name}. {why}" for (name, run), why in result.failures.items()]
+
+
+def _table(result: Reproduction, table: PublishedTable) -> list[Block]:
+    entries = {(e.dataset, e.method): e for e in result.entries() if e.table.number == table.number}
+    methods = [method for method in table.methods if any(method == key[1] for key in entries)]
+    if not methods:
+        return []
+    outcomes: dict[str, list[str]] = {method: [] for method in methods}
+
+    def text(dataset: str, method: str) -> str:
+        theirs = f"({_cell(table.cells[dataset][method])})"
+        if (dataset, method) not in entries:
+            return f"{'failed' if (dataset, method) in result.failures else 'not run'} {theirs}"
+        entry, mark = entries[dataset, method], ""
+        extended = f"{method}+ldml"
+        leader = extended if extended in table.methods else table.methods[-1]
+        if (dataset, leader) in entries and method != leader and not method.endswith("+ldml"):
+            outcomes[method].append(result.outcome(dataset, leader, method, table.metric))
+            mark = _MARKS[outcomes[method][-1]]
+        return f"{'' if entry.reproduced else '! '}{_cell(entry.ours)}{mark} {theirs}"
+
+    def prior(dataset: str) -> str:
+        ran = (dataset, "prior") in result.results
+        return f"{result.cell(dataset, 'prior', table.metric).mean:.2f}" if ran else ""
+
+    rows = [
+        [dataset, *(text(dataset, method) for method in methods), prior(dataset)]
+        for dataset in table.cells
+        if dataset in result.truth or dataset in result.not_run
+    ]
+    tallies = [wording.counts(stats.tally(found)) if found else "" for found in outcomes.values()]
+    if any(tallies):
+        rows.append(["●/tie/○", *tallies, ""])
+    title = f"Table {table.number}: {wording.metric_name(table.metric)}"
+    return [Heading(title, 3), Table(["data set", *methods, "prior"], rows)]
+
+
+def _agreement(result: Reproduction) -> list[Block]:
+    entries = list(result.entries())
+    cells = Counter(entry.method for entry in entries)
+    met = Counter(entry.method for entry in entries if entry.reproduced)
+    rows = [[name, f"{met[name]} of {n}", f"{met[name] / n:.0%}"] for name, n in cells.items()]
+    if not rows:
+        return []
+    return [
+        Heading("Agreement"),
+        Paragraph(
+            "A cell is reproduced if our mean is no worse than the published mean plus the larger "
+            f"of {published.DEVIATIONS_ALLOWED} published deviations and "
+            f"{published.POINTS_ALLOWED} points."
+        ),
+        Table(["method", "cells reproduced", "share"], rows),
+    ]
+
+
+def _cell(cell: Cell) -> str:
+    return f"{cell.mean:.2f}±{cell.std:.2f}"
