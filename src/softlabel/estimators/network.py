@@ -14,6 +14,7 @@ from softlabel.losses.base import Loss, as_loss
 from softlabel.models.early_stopping import Watch, best_epoch_count
 from softlabel.models.network import NetworkSettings, Trainer, train_for
 from softlabel.models.predictors import Network, Predictor
+from softlabel.models.scaling import Scaling
 from softlabel.models.training_set import TrainingSet
 
 
@@ -66,7 +67,7 @@ class _NetworkModel(SoftLabelClassifier):
                 raise InputError("hidden_layer_sizes has changed. Call fit to start anew.")
             scaling = network.scaling
         else:
-            scaling = data.scaling(self.standardize)
+            scaling = self._scaling(data)
             # A column that is constant so far may vary later, so it must not be switched off.
             fallback = 1 / np.maximum(np.abs(scaling.centre), 1.0)
             scaling = replace(scaling, factor=np.where(scaling.factor, scaling.factor, fallback))
@@ -81,13 +82,19 @@ class _NetworkModel(SoftLabelClassifier):
     def _loss(self) -> Loss:
         raise NotImplementedError
 
+    def _scaling(self, data: TrainingSet) -> Scaling:
+        # Adam moves every weight by about the learning rate, so with long rows the first steps
+        # overshoot, and the more so the more features there are.
+        scaling = data.scaling(self.standardize)
+        return data.moments.with_unit_rows(scaling) if self.standardize else scaling
+
     def _settings(self) -> NetworkSettings:
         widths = np.atleast_1d(self.hidden_layer_sizes).tolist()
         rate, alpha = float(self.learning_rate), float(self.alpha)
         return NetworkSettings(self._loss(), widths, rate, int(self.batch_size), alpha)
 
     def _fit(self, data: TrainingSet) -> Predictor:
-        rng, scaling = generator(self.random_state), data.scaling(self.standardize)
+        rng, scaling = generator(self.random_state), self._scaling(data)
 
         def new_trainer() -> Trainer:
             return Trainer(self._settings(), scaling, data.y.shape[1], rng)
@@ -135,7 +142,8 @@ class NetworkClassifier(_NetworkModel):
         metric: What early stopping watches: "error_probability", "zero_one_loss" or
             "kl_divergence".
         alpha: Adds (alpha / 2) times the squared weights to the loss summed over rows.
-        standardize: Scale the features, so that their units do not matter.
+        standardize: Scale the features, so that their units do not matter, and then the rows to
+            a mean squared length of 1, so that their number does not.
         random_state: Seeds the start, the batches and the held-out rows.
     """
 

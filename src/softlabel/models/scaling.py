@@ -79,12 +79,17 @@ class Moments:
         zeros, ones = np.zeros_like(self.mean), np.ones_like(self.mean)
         if not standardize:
             return Scaling(zeros, ones)
-        square = self.variance + self.mean**2
         if sparse_input:
-            return Scaling(zeros, ones / np.sqrt(square.sum() or 1.0))
+            return self.with_unit_rows(Scaling(zeros, ones))
+        square = self.variance + self.mean**2
         rare = self.density < matrices.SPARSE_DENSITY
         size = np.where(rare, square / np.maximum(self.density, 1e-300), self.variance)
         return Scaling(np.where(rare, 0.0, self.mean), inverse_or_zero(np.sqrt(size)))
+
+    def with_unit_rows(self, scaling: Scaling) -> Scaling:
+        """`scaling` times one number, so that the rows' mean squared length is 1."""
+        squares = (self.variance + (self.mean - scaling.centre) ** 2) * scaling.factor**2
+        return Scaling(scaling.centre, scaling.factor / np.sqrt(squares.sum() or 1.0))
 
 
 def inverse_or_zero(values: Array) -> Array:

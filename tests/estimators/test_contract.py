@@ -1,0 +1,163 @@
+"""What every estimator promises."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, ParameterGrid, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+import softlabel as sl
+from softlabel.estimators import registry
+from softlabel.estimators.parameters import _RULES, check_parameters
+
+ESTIMATORS = {
+    **{name: sl.make(name) for name in sl.methods()},
+    "network": sl.NetworkClassifier(),
+    "wrapper": sl.SoftLabelWrapper(LogisticRegression()),
+}
+ONE_OF_EACH_CLASS = {type(model).__name__: model for model in reversed(ESTIMATORS.values())}
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+
+@pytest.fixture(params=ESTIMATORS)
+def model(request):
+    return clone(ESTIMATORS[request.param])
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.parametrize("name", ONE_OF_EACH_CLASS)
+def test_check_estimator(name):
+    check_estimator(ONE_OF_EACH_CLASS[name])
+
+
+def test_learns_repeats_and_ignores_units(model, soft_data):
+    X, y = soft_data
+    state = np.random.get_state()[1].copy()  # noqa: NPY002
+    p = model.fit(X[:90], y[:90]).predict_proba(X[90:])
+    assert (np.random.get_state()[1] == state).all()  # noqa: NPY002
+    assert p.min() >= 0
+    np.testing.assert_allclose(p.sum(axis=1), 1)
+    assert model.score(X[90:], y[90:]) == pytest.approx(1 - sl.metrics.error_probability(y[90:], p))
+    np.testing.assert_array_equal(clone(model).fit(X[:90], y[:90]).predict_proba(X[90:]), p)
+    if not isinstance(model, sl.PriorClassifier):
+        assert model.score(X[90:], y[90:]) > y[90:].mean(axis=0).max() + 0.05
+    if not isinstance(model, sl.SoftLabelWrapper):
+        scaled = model.fit(X[:90] * 1e6, y[:90]).predict_proba(X[90:] * 1e6)
+        np.testing.assert_allclose(scaled, p, atol=1e-5)
+
+
+def test_hard_labels_and_one_hot_rows_give_one_model(model, soft_data):
+    X, labels = soft_data[0], soft_data[1].argmax(axis=1)
+    names = np.array(list("abcd"))
+    expected = clone(model).fit(X, np.eye(4)[labels]).predict_proba(X)
+    np.testing.assert_array_equal(model.fit(X, names[labels]).predict_proba(X), expected)
+    assert set(model.predict(X)) <= set(names)
+
+
+def test_named_sparse_and_never_winning_labels(model, soft_data):
+    X, y = soft_data
+    frame = pd.DataFrame(np.c_[0.99 * y, np.full(len(y), 0.01), 0 * y[:, 0]], columns=[*"zyxwvu"])
+    model.fit(sparse.csr_matrix(X), frame)
+    assert model.classes_.tolist() == [*"zyxwvu"]
+    p = model.predict_proba(sparse.csr_matrix(X))
+    assert p.shape == (120, 6)
+    np.testing.assert_allclose(model.predict_proba(X), p, atol=1e-9)
+    assert model.score(X, frame[[*"uvwxyz"]]) == pytest.approx(model.score(X, frame))
+
+
+def test_pipeline_and_grid_search_with_two_labels(model, soft_data):
+    X, y = soft_data[0], sl.normalize(soft_data[1][:, :2])
+    search = GridSearchCV(
+        make_pipeline(StandardScaler(), model),
+        {"standardscaler__with_std": [True]},
+        scoring=sl.model_selection.scorer("error_probability"),
+        cv=sl.model_selection.TopLabelKFold(2),
+        error_score="raise",
+    )
+    assert -0.6 < search.fit(X, y).best_score_ < 0
+
+
+@pytest.mark.parametrize("name", sl.methods())
+def test_each_method_has_a_valid_grid_and_checked_parameters(name):
+    model = sl.make(name)
+    assert registry.method_of(model).name == name
+    assert model.get_params().keys() - {"loss"} <= _RULES.keys()
+    for candidate in ParameterGrid(registry.METHODS[name].grid):
+        check_parameters(sl.make(name, **candidate))
+
+
+def spoiled(array, value):
+    array = array.copy()
+    array[3, 1] = value
+    return array
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda X, y: (spoiled(X, np.nan), y), "NaN or infinity, first in row 3, column 1"),
+        (lambda X, y: (sparse.csr_matrix(spoiled(X, np.inf)), y), "row 3, column 1"),
+        (lambda X, y: (spoiled(X, 1e200), y), "too large"),
+        (lambda X, y: (X, spoiled(y, -0.1)), "negative"),
+        (lambda X, y: (X, y * 20), "sl.normalize"),
+        (lambda X, y: (X[1:], y), "119 rows but y has 120"),
+        (lambda X, y: (X, ["a"] * 120), "one class"),
+        (lambda X, y: (X, [[1, 0]] * 120), "one class"),
+        (lambda X, y: (X, ["a", None] * 60), "missing label"),
+        (lambda X, y: (X, y, -np.ones(120)), "negative"),
+        (lambda X, y: (X, y, None, [1, 2]), "groups"),
+    ],
+)
+def test_bad_input_is_refused_and_leaves_no_half_fitted_model(change, words, soft_data):
+    model = sl.LDL_HR().fit(*soft_data)
+    with pytest.raises(sl.InputError, match=words):
+        model.fit(*change(*soft_data))
+    with pytest.raises(NotFittedError):
+        model.predict(soft_data[0])
+
+
+def test_cross_val_predict_does_not_train_on_ranks(soft_data):
+    with pytest.raises(ValueError, match="out_of_fold"):
+        cross_val_predict(sl.SA_BFGS(), *soft_data, method="predict_proba")
+
+
+@pytest.mark.parametrize("frame_of", [pd.DataFrame, pl.DataFrame])
+def test_columns_are_found_by_name(frame_of, soft_data):
+    X, y = soft_data
+    columns = dict(zip("abcde", X.T, strict=True))
+    model = sl.SA_BFGS().fit(frame_of(columns), y)
+    expected = sl.SA_BFGS().fit(X, y).predict_proba(X)
+    shuffled = frame_of({"extra": X[:, 0], **dict(reversed(columns.items()))})
+    np.testing.assert_allclose(model.predict_proba(shuffled), expected)
+    np.testing.assert_allclose(model.predict_proba(X), expected)
+    with pytest.raises(sl.InputError, match="'e'"):
+        model.predict(frame_of(dict(zip("abcdf", X.T, strict=True))))
+
+
+def test_mistyped_names_and_values_are_explained(soft_data):
+    with pytest.raises(sl.InputError, match="Did you mean 'ldl-hr'"):
+        sl.make("ldlhr")
+    with pytest.raises(sl.InputError, match="Did you mean 'margin'"):
+        sl.make("ldl-hr", margn=1)
+    with pytest.raises(sl.InputError, match="alpha of LDL_HR must be a number"):
+        sl.LDL_HR(alpha="big").fit(*soft_data)
+
+
+def test_a_fit_that_stops_short_warns_and_one_that_diverges_raises(soft_data):
+    for model in (sl.SA_BFGS(max_iter=1), sl.LDL_LDML(max_epochs=2, learning_rate=1e-3)):
+        with pytest.warns(ConvergenceWarning, match="Raise max_"):
+            model.fit(*soft_data)
+    for model in (
+        sl.LDL_LDML(learning_rate=1e30),
+        sl.LinearClassifier(lambda scores, y: (scores[:, 0] * np.nan, scores)),
+    ):
+        with pytest.raises(FloatingPointError, match="diverged"):
+            model.fit(*soft_data)

@@ -1,0 +1,52 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from scipy.spatial import distance
+
+import softlabel as sl
+from softlabel import metrics
+
+D, P = [0.5, 0.3, 0.2, 0.0], [0.25, 0.5, 0.25, 0.0]
+EXPECTED = {
+    "error_probability": 0.7,
+    "zero_one_loss": 1.0,
+    "kl_divergence": stats.entropy(D, P),
+    "chebyshev": distance.chebyshev(D, P),
+    "clark": np.sqrt((1 / 3) ** 2 + (1 / 4) ** 2 + (1 / 9) ** 2),
+    "canberra": distance.canberra(D, P),
+    "cosine": 1 - distance.cosine(D, P),
+    "intersection": 0.75,
+    "brier": 0.105,
+    "calibration_error": 0.2,
+    "earth_movers": stats.wasserstein_distance(range(4), range(4), D, P),
+}
+
+
+@pytest.mark.parametrize("name", metrics.BY_NAME)
+def test_value_and_no_broadcasting(name):
+    metric = getattr(metrics, name)
+    assert metric([D, D], [P, P]) == pytest.approx(EXPECTED[name])
+    for wrong in ([P], [[0.5, 0.5]] * 2, P):
+        with pytest.raises(sl.InputError):
+            metric([D, D], wrong)
+
+
+def test_any_tied_label_is_right_unless_the_papers_rule_is_asked_for():
+    y, p = [[0.5, 0.5]], [[0.1, 0.9]]
+    assert metrics.zero_one_loss(y, p) == 0
+    assert metrics.zero_one_loss(y, p, ties="first") == 1
+
+
+def test_column_numbers_count_as_one_hot_rows():
+    assert metrics.error_probability([D, D], [0, 2]) == pytest.approx(0.65)
+    assert metrics.zero_one_loss([1, 0], [P, P]) == 0.5
+    assert metrics.zero_one_loss(["a", "b"], ["a", "a"]) == 0.5
+    assert metrics.lowest_error_probability([D]) == 0.5
+
+
+def test_frames_are_matched_by_name():
+    true = pd.DataFrame({"a": [0.9], "b": [0.1]})
+    assert metrics.brier(true, true[["b", "a"]]) == 0
+    with pytest.raises(sl.InputError, match="Rename"):
+        metrics.brier(true, true.rename(columns={"a": "c"}))
