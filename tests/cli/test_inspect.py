@@ -49,7 +49,7 @@ class TestRealFiles:
     def test_vowels(self, inspect):
         facts = inspect("vowels.csv --labels ae..uw --group speaker --json")
         assert (facts["items"], len(facts["labels"]), facts["groups"]) == (1668, 12, 139)
-        assert facts["lowest_error_probability"] == pytest.approx(0.048, abs=5e-4)
+        assert facts["lowest_error_probability"] == pytest.approx(0.047482, abs=1e-6)
         assert warned_of(facts) == {"vote", "vowel", "ipa", "correct", "file"}
         assert "file" not in facts["features"]
 
@@ -69,10 +69,11 @@ class TestRealFiles:
         kinds = facts["feature_kinds"]
         assert (kinds["title"], kinds["language_code"]) == ("text", "category")
 
-    @pytest.mark.parametrize("more", ["", "--id 'Image name'"])
-    def test_faces(self, inspect, more):
+    # Four image names occur twice, and many are empty.
+    @pytest.mark.parametrize(("more", "items"), [("", 35_887), ("--id 'Image name'", 35_883)])
+    def test_faces(self, inspect, more, items):
         facts = inspect(f"fer2013new.csv --labels neutral..NF --abstain unknown,NF {more} --json")
-        assert (facts["items"] + facts["dropped"], len(facts["labels"])) == (35_887, 8)
+        assert (facts["items"] + facts["dropped"], len(facts["labels"])) == (items, 8)
         assert list(facts["dropped_because"]) == ["only abstentions"]
 
     def test_entailment(self, inspect):

@@ -1,12 +1,14 @@
 """The data options that every command takes, and loading DATA with them."""
 
-import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
+
+from softlabel.cli.output import note
+from softlabel.errors import InputError
 
 if TYPE_CHECKING:
     from softlabel.data import Data, DataOptions
@@ -72,15 +74,13 @@ class DataFlags:
 
 
 def print_notes(notes: Iterable[str]) -> None:
-    for note in notes:
-        print(note if note.startswith("Warning") else f"Note: {note}", file=sys.stderr)
+    note(*(line if line.startswith("Warning") else f"Note: {line}" for line in notes))
 
 
 def open_data(name_or_path: str | Path, flags: DataFlags | None = None) -> "Data":
     """Read a file or folder, or load the known data set of that name."""
     from softlabel import datasets
     from softlabel.data import read_with
-    from softlabel.errors import InputError
 
     options = (flags or DataFlags()).options()
     path = Path(name_or_path)

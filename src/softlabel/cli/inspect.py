@@ -58,7 +58,7 @@ def _figures(facts: dict[str, Any]) -> dict[str, str]:
             )
         )
         alpha, interval = facts["krippendorff_alpha"], facts["krippendorff_alpha_interval"]
-        agreement = "needs items with two votes" if alpha is None else f"{alpha:.3f}"
+        agreement = "not defined for these votes" if alpha is None else f"{alpha:.3f}"
         if interval is not None:
             agreement += f" (nominal), {interval:.3f} (interval)"
         figures["Agreement (Krippendorff's alpha)"] = agreement

@@ -1,15 +1,18 @@
 """Warnings about options that read without error, but probably not as they were meant."""
 
+import shlex
+
 import numpy as np
 import polars as pl
 
 from softlabel._types import Array
-from softlabel.data.inputs import Columns, Side
+from softlabel.data.inputs import Columns
 from softlabel.data.items import factorize
+from softlabel.data.joining import Side
 from softlabel.data.kinds import as_text
 from softlabel.data.options import DataOptions
 from softlabel.data.screening import giveaways, has_id_name, holds_top_label
-from softlabel.data.table import brief, counted, first_true
+from softlabel.data.table import brief, counted, first_true, listing
 from softlabel.data.votes import Tally
 
 
@@ -53,17 +56,28 @@ def warn_of_label_columns(main: Side, tally: Tally, inputs: list[pl.Series]) -> 
         table.warn(f"{table.where(-1)} is the sum of the other rows. If it is a total, delete it.")
     if len(counts) < 20 or np.ptp(totals) < 1e-6:
         return
-    for cells in (cells for cells in inputs if cells.dtype.is_float()):
-        values = cells.head(2000).fill_null(0).to_numpy()
-        if (
-            values.min() >= 0
-            and np.ptp(totals[:2000]) > 0.05 * totals.max()
-            and (np.ptp(totals[:2000] + values) <= 0.02 * totals.max())
-        ):
-            table.warn(
-                f"{cells.name!r} makes up each row's total, like one more label. "
-                "Name it in --labels, --abstain or --ignore."
-            )
+    numbers = {cells.name: cells for cells in inputs if cells.dtype.is_float()}
+    places = [n for n, name in enumerate(table.columns) if name in tally.spellings]
+    if not places or np.ptp(totals[:2000]) <= 0.05 * totals.max():
+        return
+    for beside in (
+        table.columns[max(places) + 1 :],
+        table.columns[: min(places)][::-1],
+        table.columns[min(places) : max(places)],
+    ):
+        names = [name for name in beside if name in numbers][:10]
+        completed = totals[:2000]
+        for size, name in enumerate(names, 1):
+            completed = completed + numbers[name].head(2000).fill_null(0).to_numpy()
+            if (
+                np.mean(np.isclose(completed, np.median(completed), rtol=0.015)) > 0.98
+                and completed.max() < 2 * totals.max()
+            ):
+                table.warn(
+                    f"With {listing(names[:size])}, the rows come to one total, as with more "
+                    "labels. If so, name them in --labels or --abstain; they are inputs now."
+                )
+                return
 
 
 def warn_of_giveaways(
@@ -73,7 +87,8 @@ def warn_of_giveaways(
     found = giveaways(columns.typed, y, labels, tally.counts, tally.spellings)
     notes += [f"Warning: {name!r} gives the answer away: it {how}." for name, how in found.items()]
     if found:
-        notes[-1] += f" Unless known for new items, add: --ignore {','.join(found)}"
+        names = shlex.quote(",".join(found))
+        notes.append(f"Unless new items will have those columns too, add: --ignore {names}")
     for cells in columns.id_like:
         if holds_top_label(cells, y, labels):
             notes.append(f"{cells.name!r}, already left out, also gives the answer away.")

@@ -1,6 +1,7 @@
 """Reading a folder of Parquet files a chunk at a time, in bounded memory."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -15,6 +16,7 @@ from softlabel.data.items import id_text
 from softlabel.data.labels import choose_labels
 from softlabel.data.options import DataOptions
 from softlabel.data.reading import (
+    UNMATCHED,
     check_usable,
     dropped_notes,
     main_side,
@@ -24,7 +26,7 @@ from softlabel.data.reading import (
 )
 from softlabel.data.roles import resolve
 from softlabel.data.sources import explaining_failure, parquet_files, scan_part, typed_table
-from softlabel.data.table import Table, brief, first_true
+from softlabel.data.table import Table, brief, counted, first_true
 from softlabel.data.votes import count_votes
 from softlabel.errors import InputError
 
@@ -43,33 +45,23 @@ def read_chunks(
 
     A first pass over the votes finds the labels, and scales the weights to mean 1 over the whole
     folder. The first chunk decides the inputs, unless `options` remembers them. Each note comes
-    once, and each chunk's `dropped` counts the items left out since the chunk before it.
+    with the first chunk that gives cause for it.
     """
     known = None if labels is None else [str(label) for label in labels]
     known, mean_evidence, notes = _survey(folder, options, known, chunk_rows)
     told: set[str] = set()
-    dropped: Counter[str] = Counter()
-    ready = None
+    reading = options
     for table, first in _tables(folder, options, chunk_rows):
-        data = table_data(table, options, known, first)
-        options = data.options
-        notes += _untold(data.notes, told)
-        dropped.update(data.dropped)
-        if not len(data.y):
-            continue
-        if ready is not None:
-            yield ready
-        weights = None
-        if mean_evidence is not None and data.counts is not None:
-            weights = evidence(data.counts.sum(axis=1)) / mean_evidence
-        ready = replace(
-            data, name=name_of(folder), weights=weights, notes=notes, dropped={**dropped}
-        )
-        notes, dropped = [], Counter()
-        told.update(ready.notes)
-    check_usable(os.fspath(folder), int(ready is not None), known)
-    assert ready is not None
-    yield replace(ready, notes=ready.notes + notes, dropped={**(dropped + Counter(ready.dropped))})
+        data = table_data(table, reading, known, first)
+        reading = replace(data.options, join=options.join)
+        unmatched = {why: ids for why, ids in data.dropped.items() if why == UNMATCHED}
+        notes += _untold(data.notes, told) + dropped_notes(unmatched)
+        if len(data.y):
+            weights = None
+            if mean_evidence is not None and data.counts is not None:
+                weights = evidence(data.counts.sum(axis=1)) / mean_evidence
+            yield replace(data, name=name_of(folder), weights=weights, notes=notes)
+            notes = []
 
 
 def read_input_chunks(
@@ -83,8 +75,10 @@ def read_input_chunks(
 
 
 def _untold(notes: list[str], told: set[str]) -> list[str]:
-    new = [note for note in notes if note not in told]
-    told.update(new)
+    """The notes that differ from those already told in more than a count or a row number."""
+    by_gist = {re.sub(r"(?<![\w'])\d[\d,]*", "", note): note for note in notes}
+    new = [note for gist, note in by_gist.items() if gist not in told]
+    told.update(by_gist)
     return new
 
 
@@ -93,7 +87,7 @@ def _survey(
 ) -> tuple[list[str], float | None, list[str]]:
     """The labels; the mean of the unscaled weights, or None if they are all equal; and notes."""
     totals: Counter[str] = Counter()
-    are_columns, are_shares, dropped = False, False, Counter[str]()
+    are_columns, are_shares, dropped = False, False, 0
     n_items, summed, extremes = 0, 0.0, set[float]()
     for table, _ in _tables(folder, options, chunk_rows, votes_only=True):
         resolved = resolve(table, replace(options, group=None), needs_votes=True)
@@ -103,11 +97,11 @@ def _survey(
         are_columns, are_shares = tally.are_columns, are_shares or tally.are_shares
         labelling = choose_labels(tally.spellings, votes, options, [], are_columns=are_columns)
         weights = evidence(labelling.apply(tally.counts).sum(axis=1))
-        dropped["no votes that count"] += int((weights == 0).sum())
+        dropped += int((weights == 0).sum())
         if len(weights := weights[weights > 0]):
             n_items, summed = n_items + len(weights), summed + float(weights.sum())
             extremes |= {float(weights.min()), float(weights.max())}
-    notes = dropped_notes(+dropped)
+    notes = [f"Left out {counted(dropped, 'item')} with no votes that count."] if dropped else []
     votes = np.array(list(totals.values()))
     labelling = choose_labels(
         list(totals), votes, options, notes, are_columns=are_columns, known=known

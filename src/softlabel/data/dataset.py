@@ -61,7 +61,7 @@ class Data:
         name: What reports call the data.
         notes: What was detected, guessed or left out, and warnings.
         options: The data options, resolved so that they read a later file in the same way.
-        dropped: How many items were left out, for each reason.
+        dropped: The ids of the items that were left out, by reason.
     """
 
     X: Any
@@ -75,7 +75,7 @@ class Data:
     name: str = "data"
     notes: list[str] = field(default_factory=list)
     options: DataOptions = field(default_factory=DataOptions)
-    dropped: dict[str, int] = field(default_factory=dict)
+    dropped: dict[str, list[str]] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         sizes = f"{len(self.y)} items, {len(self.features)} inputs, {len(self.labels)} labels"

@@ -95,8 +95,10 @@ def _as_string(value: Any) -> str | None:
         return value
     if isinstance(value, date | datetime):
         return value.isoformat()
+    if isinstance(value, dict):
+        value = {str(key): entry for key, entry in value.items()}
     if isinstance(value, bool | list | tuple | dict | np.ndarray):
-        return json.dumps(value, ensure_ascii=False, default=_plain, skipkeys=False)
+        return json.dumps(value, ensure_ascii=False, default=_plain)
     return None if value != value else str(value)
 
 

@@ -49,8 +49,9 @@ def count_matches(rows: Sequence[Row], wanted: Iterable[str]) -> list[int]:
     for row in rows:
         cells = [cell for cell in row if cell and len(cell) <= longest]
         matches.append(len(names.intersection(map(squeeze, cells))))
-        # Nothing below a full row with a number in it is the header.
-        if len(row) > 2 and all(row) and any(as_number(cell) is not None for cell in cells):
+        # Nothing below a full row of data is the header; a pair such as "Year, 2024" may be.
+        numbers = sum(as_number(cell) is not None for cell in cells)
+        if len(row) > 1 and all(row) and numbers > (len(row) == 2):
             break
     return matches
 
@@ -58,6 +59,7 @@ def count_matches(rows: Sequence[Row], wanted: Iterable[str]) -> list[int]:
 def to_table(grid: Grid, *, header: bool, wanted: Iterable[str], notes: list[str]) -> Table:
     """Name the columns, and leave out the rows that are not data, with a note."""
     table = Table(grid.frame, grid.name, grid.places, grid.unit, notes, grid.delimiter, not header)
+    table.is_workbook = grid.delimiter is None
     table.trim()
     is_row = ~table.frame.select(pl.all_horizontal(pl.all().is_null())).to_series().to_numpy()
     if not is_row.any():
@@ -90,19 +92,34 @@ def to_table(grid: Grid, *, header: bool, wanted: Iterable[str], notes: list[str
 
 
 def _header_row(top: list[Row], wanted: Iterable[str]) -> int:
-    matches = count_matches(top, wanted)
-    if any(matches):
-        return matches.index(max(matches))
+    """The row with the most of the wanted names; failing that, the first that is well filled."""
     filled = [sum(cell is not None for cell in row) for row in top]
+    matches = count_matches(top, wanted)
+    best = max(range(len(matches)), key=lambda n: (matches[n], filled[n] > 1))
+    if matches[best] and (best == 0 or not _is_data(top, best, wanted)):
+        return best
     usual = sorted(filled)[len(filled) // 2]
-    first = next(n for n, count in enumerate(filled) if 2 * count > usual and not _is_comment(top[n])
-                 or count >= usual)  # fmt: skip
+    first = next(
+        n
+        for n, count in enumerate(filled)
+        if count >= usual or (2 * count > usual and not _is_comment(top[n]))
+    )
     below = top[first + 1] if first + 1 < len(top) else ()
     is_words = all(as_number(cell) is None for cell in below if cell)
     # A sparse row of group names, above the real names. pandas leaves just the first one empty.
     if below and is_words and filled[first] + (top[first][0] is None) < filled[first + 1]:
         return first + 1
     return first
+
+
+def _is_data(top: list[Row], position: int, wanted: Iterable[str]) -> bool:
+    """Whether the wanted names are a row's values, as when --labels is given the labels."""
+    row, names = top[position], {squeeze(name) for name in wanted}
+    columns = [n for n, cell in enumerate(row) if cell and squeeze(cell) in names]
+    words = [n for n in columns if as_number(row[n] or "") is None]
+    others = [other for other in top[position + 1 :] if other != row]
+    is_below_a_header = all(top[position - 1]) and len(set(top[position - 1])) == len(row) > 2
+    return is_below_a_header or any(other[n] == row[n] for other in others for n in words)
 
 
 def _is_comment(row: Row) -> bool:
@@ -171,10 +188,14 @@ def _without_total(table: Table) -> Table:
     last = table.frame.row(-1, named=True)
     if table.frame.height < 3 or not any(re.fullmatch(_TOTAL, c or "") for c in last.values()):
         return table
-    for name in [name for name, cell in last.items() if re.search(r"\d", cell or "")][-20:]:
-        for decimal in ".,":
-            values = parse_numbers(table, table.frame[name], decimal).values
-            if values[-1] and np.isclose(values[-1], values[:-1].sum(), rtol=1e-3):
-                table.notes.append(f"Skipped the row of totals at {table.where(-1)}.")
-                return table.take(np.arange(table.frame.height - 1))
-    return table
+    numeric = [name for name, cell in last.items() if re.search(r"[1-9]", cell or "")][-20:]
+    sums = sum(any(_ends_in_sum(table, name, mark) for mark in ".,") for name in numeric)
+    if not sums or 3 * sums < len(numeric):
+        return table
+    table.notes.append(f"Skipped the row of totals at {table.where(-1)}.")
+    return table.take(np.arange(table.frame.height - 1))
+
+
+def _ends_in_sum(table: Table, column: str, decimal: str) -> bool:
+    values = parse_numbers(table, table.frame[column], decimal).values
+    return bool(values[-1] and np.isclose(values[-1], values[:-1].sum(), rtol=1e-3))

@@ -1,35 +1,21 @@
-"""Choosing, joining and typing the input columns of a table's items."""
+"""Choosing and typing the input columns of a table's items."""
 
 import json
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from softlabel._types import Array
-from softlabel.data.items import Items, factorize, gather_items, id_text, item_table
-from softlabel.data.kinds import Typist, as_text, kind_of
+from softlabel.data.items import id_text, item_table
+from softlabel.data.joining import Side, locate
+from softlabel.data.kinds import Typist, kind_of
 from softlabel.data.options import DataOptions
 from softlabel.data.screening import has_id_name, looks_like_id
-from softlabel.data.sources import is_path, open_source
-from softlabel.data.table import Table, brief, counted, first_true, listing, nearest
+from softlabel.data.table import Table, first_true, listing, nearest
 from softlabel.errors import InputError
 
 _VOTER_COLUMNS = ("annotator", "worker", "rater", "completed_by", "workerid")
-
-
-@dataclass
-class Side:
-    """A table that holds inputs: the main one, or the joined one."""
-
-    table: Table
-    items: Items
-    roles: Sequence[str]  # columns that have another job than being an input
-    rows: Array | None = None  # for each main item, its item here, or -1
-    path: str | None = None
 
 
 @dataclass
@@ -41,93 +27,14 @@ class Columns:
     groups: pl.Series | None = None
 
 
-def open_joined(main: Side, options: DataOptions) -> Side | None:
-    """The file of --join; or the one joined in training, if the main file lacks inputs."""
-    source, notes = options.join, main.table.notes
-    if source is None:
-        needed = [name for name in options.inputs or () if not locate(main.table, name)]
-        if not (options.joined_path and options.id and needed):
-            return None
-        if not set(needed) <= {_stem(name, options) for name in needed}:
-            return None
-        beside = Path(main.table.name).with_name(Path(options.joined_path).name)
-        source = next((str(p) for p in (beside, Path(options.joined_path)) if p.is_file()), None)
-        if source is None:
-            return None
-        notes.append(f"Took the inputs from {source}, as in training. --join names another file.")
-    if not options.id:
-        raise InputError("--join matches rows on their id. Name the id column with --id.")
-    inputs = [name.removeprefix("join.") for name in options.inputs or ()]
-    hints = DataOptions(id=options.id, features=(*options.features, *options.text, *inputs))
-    dialect = {name: getattr(options, name) for name in ("no_header", "delimiter", "encoding")}
-    table = open_source(source, replace(hints, **dialect), notes)
-    if not isinstance(table, Table):
-        raise InputError(f"{table.name} has no ids to join on. Use a table, such as a CSV file.")
-    if not is_path(source):
-        table.name = "the joined frame"
-    if (
-        table.headerless
-        and options.joined_columns
-        and len(options.joined_columns) != table.frame.width
-    ):
-        raise InputError(
-            f"{table.name} has {counted(table.frame.width, 'column')} and no header, but the file "
-            f"joined in training had {len(options.joined_columns)}. Give it the same columns."
-        )
-    keys = _join_keys(main, table, options.id)
-    renamed = {
-        name: f"join.{name}"
-        for name in table.columns
-        if table.headerless or name in main.table.frame or f"join.{name}" in options.joined_columns
-    }
-    table.frame, keys = table.frame.rename(renamed), [renamed.get(key, key) for key in keys]
-    items = gather_items(table, keys, allow_empty=True)
-    rows = main.items.ids.cast(pl.Enum(items.ids), strict=False).to_physical().cast(pl.Int64)
-    if not rows.count():
-        raise InputError(
-            f"No id of {main.table.name}, such as {brief(main.items.ids[0])}, is in {table.name}, "
-            f"which has {listing(items.ids.head(3))}. Ids are matched as text: write them alike."
-        )
-    if spare := len(items.ids) - rows.count():
-        notes.append(f"{counted(spare, 'id')} of {table.name} did not occur in {main.table.name}.")
-    path = os.path.abspath(os.path.expanduser(source)) if is_path(source) else None
-    return Side(table, items, keys, rows.fill_null(-1).to_numpy(), path)
-
-
-def _stem(name: str, options: DataOptions) -> str | None:
-    """The name itself, if the joined file of training had that column or its list."""
-    stems = (name, name.rpartition(".")[0])
-    return name if any(stem in options.joined_columns for stem in stems) else None
-
-
-def _join_keys(main: Side, table: Table, ids: Sequence[str]) -> list[str]:
-    if len(ids) == 1 and table.lookup(ids[0]) is None:
-        for name in table.columns[:50]:
-            cells = id_text(table, [name]).drop_nulls()
-            holds_all = main.items.ids.is_in(cells.implode()).all()
-            if (
-                holds_all
-                and cells.n_unique() == len(cells)
-                and (name == table.columns[0] or has_id_name(name))
-            ):
-                table.warn(f"{table.name} has no column {ids[0]!r}, so it is joined on {name!r}.")
-                return [name]
-    return [table.find(name, "--id") for name in ids]
-
-
-def locate(table: Table, name: str) -> str | None:
-    """The column that gives a remembered input: its own, or the list that it is an entry of."""
-    stem, _, position = name.rpartition(".")
-    is_entry = position.isdecimal() and stem and stem != "join"
-    return table.lookup(name) or (table.lookup(stem) if is_entry else None)
-
-
 def choose_columns(sides: list[Side], options: DataOptions, formats: dict[str, str]) -> Columns:
     """Type the inputs as the options remember them, or else choose them and type by content."""
     names = [name for side in sides for name in side.table.columns]
     both = replace(sides[0].table, frame=pl.DataFrame(schema=dict.fromkeys(names, pl.Null)))
     both.name = " joined with ".join(side.table.name for side in sides)
-    group = both.find(options.group, "--group") if options.group else None
+    group = None
+    if options.group and (options.inputs is None or both.lookup(options.group)):
+        group = both.find(options.group, "--group")
     if options.inputs is None:
         wanted, required = _choose(both, sides, options, group)
     else:
@@ -135,21 +42,21 @@ def choose_columns(sides: list[Side], options: DataOptions, formats: dict[str, s
     result = Columns()
     for side in sides:
         own = [name for name in wanted if name in side.table.frame]
-        extra = [group] if group in side.table.frame and group not in own else []
+        extra = [group] if group and group in side.table.frame and group not in own else []
         # Two rows for one id in a file of inputs are a mistake, not a vote each.
         needed = [*required, *extra, *(own if side.rows is not None else ())]
         table = item_table(side.table, side.items, [*own, *extra], needed)
         if group is not None and group in table.frame:
-            result.groups = _aligned(_groups(table, group), side)
+            result.groups = side.aligned(_groups(table, group))
         kinds = {name: wanted[name] for name in own if name in table.frame}
         if options.inputs is None:
             id_like = _screen(table, kinds, required, is_alone=len(wanted) == 1)
-            result.id_like += [_aligned(cells, side) for cells in id_like]
+            result.id_like += [side.aligned(cells) for cells in id_like]
         kinds = _spread_lists(table, kinds, required)
         if options.inputs is not None:
             kinds = _rename_as_trained(table, kinds, options.inputs)
         typed = Typist(table, options.decimal, formats).convert(kinds)
-        result.typed += [_aligned(cells, side) for cells in typed]
+        result.typed += [side.aligned(cells) for cells in typed]
     by_name = {cells.name: cells for cells in result.typed}
     if options.inputs is not None:
         if missing := [name for name in options.inputs if name not in by_name]:
@@ -179,12 +86,10 @@ def _choose(
     if features:
         return required, required
     taken = ignored | {name for side in sides for name in side.roles} | {group}
-    reserved = [n for side in sides for n in side.table.reserved if n not in {*taken, *required}]
-    reserved += [
-        n
-        for n in both.columns
-        if n.lower() in _VOTER_COLUMNS and n not in {*taken, *required} and options.vote
-    ]
+    reserved = [name for side in sides for name in side.table.reserved]
+    if options.vote:
+        reserved += [name for name in both.columns if name.lower() in _VOTER_COLUMNS]
+    reserved = [name for name in reserved if name not in taken and name not in required]
     if reserved:
         both.notes.append(f"Left out {listing(reserved)}. --features names the inputs to keep.")
     taken |= set(reserved)
@@ -227,11 +132,6 @@ def _groups(table: Table, name: str) -> pl.Series:
             f"{table.where(first_true(empty), name)}: the group is empty. Give every item a group."
         )
     return groups
-
-
-def _aligned(cells: pl.Series, side: Side) -> pl.Series:
-    """A side's column in the order of the main items; null where it lacks the item."""
-    return cells if side.rows is None else cells.gather(pl.Series(side.rows).replace(-1, None))
 
 
 def _screen(
@@ -302,12 +202,3 @@ def _entries(cells: pl.Series) -> list[pl.Series]:
     lengths = cells.list.len().drop_nulls().unique()
     size = lengths[0] if len(lengths) == 1 else 0
     return [cells.list.get(n).alias(f"{cells.name}.{n}") for n in range(size)]
-
-
-def natural_ids(table: Table) -> pl.Series | None:
-    """The column named id, if it tells every row apart."""
-    name = table.lookup("id")
-    if name is None:
-        return None
-    distinct, _ = factorize(as_text(table.frame[name]))
-    return distinct if len(distinct) == table.frame.height else None

@@ -119,9 +119,9 @@ def _records(document: Any, wanted: set[str]) -> list[Any]:
             dict(zip(map(str, document["columns"]), row, strict=True)) for row in document["data"]
         ]
     tables = [v for v in values if isinstance(v, list) and v and isinstance(v[0], dict)]
-    if all(isinstance(v, list) for v in values) and len(set(map(len, values))) == 1:
-        if named or not tables:
-            return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
+    are_columns = all(isinstance(v, list) for v in values) and len(set(map(len, values))) == 1
+    if are_columns and (named or not tables):
+        return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
     if len(tables) == 1 and not named:
         return tables[0]
     if not values or not all(isinstance(value, dict) for value in values):

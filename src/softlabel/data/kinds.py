@@ -11,6 +11,7 @@ from softlabel.data.table import Table, brief, counted, first_true
 from softlabel.errors import InputError
 
 _UNSPACED_SCRIPTS = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"
+_NUMBER_LIKE = r"^\W{0,3}\d[\d\W]*(?:[eE][+-]?\d+)?\w{0,4}$"
 _FEW_VALUES = 10
 _SAMPLE_ROWS = 5000
 
@@ -93,7 +94,7 @@ class Typist:
         kind = None
         if 2 * starts_with_date(filled).sum() > len(filled):
             kind = "date"
-        elif 2 * filled.str.contains(r"^\W{0,3}\d[\d\W]*\w{0,4}$").sum() > len(filled):
+        elif 2 * filled.str.contains(_NUMBER_LIKE).sum() > len(filled):
             kind = "number"
         if kind is not None:
             values, remark = self._parse(cells, kind)
@@ -111,11 +112,7 @@ class Typist:
         else:
             values, form, unit = parse_numbers(self.table, cells, self.decimal, remembered)
             remark = unit and f"numbers, without the {unit}"
-            if (
-                form == ","
-                and (note := "Read numbers with a decimal comma.") not in self.table.notes
-            ):
-                self.table.notes.append(note)
+
         if form:
             self.formats[cells.name] = form
         return values, remark

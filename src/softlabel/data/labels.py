@@ -12,6 +12,8 @@ from softlabel.data.options import DataOptions
 from softlabel.data.table import brief, fold, listing, nearest
 from softlabel.errors import InputError
 
+_NO_VOTE = ("na", "n/a", "nan", "null", "none", "#n/a", "-", "?", "skip", "skipped")
+
 
 class Labelling(NamedTuple):
     """The labels, and the label of each spelling: its position, or -1 for an abstention."""
@@ -74,6 +76,10 @@ def choose_labels(
     if known is None:
         labels = _in_order(labels) if label_values(labels) is not None else labels
         position = {label: n for n, label in enumerate(labels)}
+        if not are_columns and (doubtful := [name for name in labels if fold(name) in _NO_VOTE]):
+            notes.append(
+                f"{listing(doubtful)} is read as a label. If it means no vote, use --abstain."
+            )
     else:
         position, labels = _positions_among(labels, known), list(known)
     chosen = (new_names[name] for name in names)

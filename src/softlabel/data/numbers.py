@@ -52,8 +52,8 @@ def plain_numbers(table: Table, columns: list[str], decimal: str | None) -> dict
     finite = values.select(pl.all().is_finite().sum()).row(0)
     gaps = text.null_count().row(0)
     plain = [c for c, n, gap in zip(columns, finite, gaps, strict=True) if n + gap == text.height]
-    if plain and decimal is None:
-        cells = pl.all().head(_SAMPLE_ROWS)
+    if plain and decimal is None and table.delimiter is not None:
+        cells = pl.all().head(_SAMPLE_ROWS) if table.delimiter == "," else pl.all()
         marked = cells.str.contains(".", literal=True).sum()
         unclear = text[plain].select(
             (marked > 0) & (cells.str.contains(EITHER_WAY).sum() == marked)
@@ -68,6 +68,8 @@ def parse_numbers(
 ) -> Numbers:
     """Read a column of text. `decimal` is binding; `remembered` only settles doubt."""
     text = _standard_signs(cells)
+    if table.is_workbook and not text.str.contains(",").any():
+        decimal = "."
     units = text.filter(text.str.contains("[0-9]")).str.extract(f"({_UNIT})").drop_nulls()
     unit = None
     if (units := units.str.strip_chars()).n_unique() == 1:
@@ -84,6 +86,9 @@ def parse_numbers(
                 "may have a decimal mark or a thousands mark. "
                 "Say which is the decimal mark, with --decimal . or --decimal ,",
             )
+    if decimal is None and (mark == "," or (mark and text.str.contains(",").any())):
+        role = "the decimal mark" if mark == "," else "a mark between thousands"
+        table.note_once(f"Read the comma in numbers as {role}. --decimal overrides.")
     digits = text.str.replace_all("[. ']" if mark == "," else "[, ']", "").str.replace(",", ".")
     valid = text.str.contains(_WITH_DECIMAL[mark or "."]) | text.str.contains(
         r"(?i)^[+-]?inf(inity)?$"
@@ -111,14 +116,15 @@ def _mostly_numbers(text: pl.Series) -> bool:
 
 def _file_mark(table: Table, remembered: str | None = None) -> str | None:
     """The decimal mark that the rest of the file shows, or that its format makes likely."""
-    if table.delimiter is None:
+    if table.delimiter is None and not table.is_workbook:
         return remembered or "."
-    sample = table.frame.head(_SAMPLE_ROWS).select(pl.col(pl.String))
-    point, comma = _evidence(pl.concat(sample.get_columns()).str.replace(_UNIT, ""))
-    if point != comma:
+    cells = pl.concat(table.frame.head(_SAMPLE_ROWS).select(pl.col(pl.String)).get_columns())
+    point, comma = _evidence(cells.str.replace(_UNIT, ""))
+    if point != comma and not table.is_workbook:
         return "." if point > comma else ","
-    if remembered or table.delimiter == ",":
-        return remembered or "."
-    cells = pl.concat(sample.get_columns())
+    if table.delimiter == ",":
+        return None if remembered == "," else "."
     has_commas = cells.filter(cells.str.contains(EITHER_WAY)).str.contains(",").any()
-    return None if has_commas or table.delimiter == ";" else "."
+    if table.is_workbook and has_commas and comma:
+        return ","
+    return remembered or (None if has_commas or table.delimiter == ";" else ".")

@@ -53,7 +53,7 @@ def no_votes_named(table: Table) -> InputError:
 
 def _guess(sample: pl.DataFrame) -> list[str]:
     distinct = {cells.name: cells.drop_nulls().unique(maintain_order=True) for cells in sample}
-    lists = [name for name, values in distinct.items() if len(values) and is_bracketed(values)]
+    lists = [name for name, values in distinct.items() if is_bracketed(values.head(1))]
     if lists:
         return ["--vote", next((n for n in lists if re.search(_VOTE_NAME, n)), lists[0])]
     few = [name for name, values in distinct.items() if 0 < len(values) <= 30]
@@ -95,7 +95,10 @@ def _count_columns(sample: pl.DataFrame) -> tuple[list[str], bool]:
     usable &= [not has_id_name(name) for name in sample.columns]
     runs: list[list[int]] = [[]]
     for position, is_usable in enumerate(usable):
-        runs[-1].append(position) if is_usable else runs.append([])
+        if is_usable:
+            runs[-1].append(position)
+        else:
+            runs.append([])
     runs = [run for run in runs if len(run) > 1]
     for run in runs:
         spans = [run[n:] for n in range(len(run) - 1)] + [run[:n] for n in range(len(run), 1, -1)]
@@ -103,9 +106,11 @@ def _count_columns(sample: pl.DataFrame) -> tuple[list[str], bool]:
             block = values[:, span]
             totals = block.sum(axis=1)
             usual = np.median(totals)
-            # A large column that barely moves would hide the others.
-            swings = np.ptp(block, axis=0).max() > 0.3 * usual
-            if usual > 0 and swings and np.mean(np.abs(totals / usual - 1) < 0.021) > 0.9:
+            is_share = min(abs(usual - 1), abs(usual / 100 - 1)) < 0.021
+            if usual <= 0 or not (is_share or (block == np.rint(block)).all()):
+                continue
+            same = np.abs(totals / usual - 1) < (0.021 if is_share else 1e-9)
+            if same.mean() > 0.9 and np.ptp(block, axis=0).min() > 0:
                 return [sample.columns[n] for n in span], True
     whole = [n for run in runs for n in run if not (values[:, n] % 1).any()]
     stems: dict[str, list[str]] = {}

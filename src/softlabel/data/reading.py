@@ -12,8 +12,9 @@ from softlabel._types import Array, Matrix
 from softlabel.data import cautions
 from softlabel.data.arrays import Arrays
 from softlabel.data.dataset import Data, Inputs, row_numbers, take_rows, vote_weights
-from softlabel.data.inputs import Columns, Side, choose_columns, kinds_of, natural_ids, open_joined
-from softlabel.data.items import gather_items, row_items
+from softlabel.data.inputs import Columns, choose_columns, kinds_of
+from softlabel.data.items import gather_items, id_text, row_items
+from softlabel.data.joining import Side, open_joined
 from softlabel.data.labels import choose_labels
 from softlabel.data.options import DataOptions
 from softlabel.data.roles import resolve
@@ -21,6 +22,8 @@ from softlabel.data.sources import array_table, is_path, open_source
 from softlabel.data.table import Table, brief, counted, first_true, listing
 from softlabel.data.votes import Tally, check_label_count, count_votes, from_matrix
 from softlabel.errors import InputError
+
+UNMATCHED = "no row in the joined file"
 
 
 def read(source: Any, **options: Any) -> Data:
@@ -81,20 +84,24 @@ def check_usable(name: str, n_items: int, labels: list[str]) -> None:
         )
 
 
-def dropped_notes(dropped: dict[str, int]) -> list[str]:
-    return [f"Left out {counted(count, 'item')} with {why}." for why, count in dropped.items()]
+def dropped_notes(dropped: dict[str, list[str]]) -> list[str]:
+    return [
+        f"Left out {counted(len(ids), 'item')} with {why}: {listing(ids, 3)}."
+        for why, ids in dropped.items()
+    ]
 
 
 def main_side(table: Table, options: DataOptions, first: int = 1) -> Side:
     """A table's items, under options that `resolve` has settled."""
     if options.id:
         # A lone vote without an id could belong to any item.
-        is_long = options.vote is not None and options.join is None
-        items = gather_items(table, options.id, allow_empty=not is_long)
+        items = gather_items(table, options.id, allow_empty=options.vote is None)
     else:
         items = row_items(table.frame.height, first)
-        if (ids := natural_ids(table)) is not None:
-            items = items._replace(ids=ids)
+        if (name := table.lookup("id")) is not None:
+            ids = id_text(table, [name])
+            if ids.drop_nulls().n_unique() == len(ids):
+                items = items._replace(ids=ids)
     return Side(table, items, (*options.vote_columns, *options.id, options.annotator or ""))
 
 
@@ -166,9 +173,11 @@ def _voted_items(
     any_votes, keep = tally.counts.any(axis=1), counts.any(axis=1)
     reasons = {"no votes": ~any_votes, "only abstentions": any_votes & ~keep}
     if absent is not None:
-        reasons["no row in the joined file"] = keep & absent
+        reasons[UNMATCHED] = keep & absent
         keep = keep & ~absent
-    dropped = {why: int(mask.sum()) for why, mask in reasons.items() if mask.any()}
+    dropped = {
+        why: main.items.ids.filter(mask).to_list() for why, mask in reasons.items() if mask.any()
+    }
     kept = np.flatnonzero(keep)
     counts = counts[kept] if dropped else counts
     y = counts / counts.sum(axis=1, keepdims=True)

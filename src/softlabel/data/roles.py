@@ -26,11 +26,10 @@ def resolve(table: Table, options: DataOptions, *, needs_votes: bool) -> DataOpt
         changes["id"] = ()
     else:
         changes["id"] = tuple(table.find_all(options.id, "--id"))
-    if is_later and options.group and not (needs_votes and table.lookup(options.group)):
-        changes["group"] = None
+
     if not needs_votes:
-        present = tuple(filter(None, map(table.lookup, (*options.vote_columns, *options.abstain))))
-        return replace(options, **changes | {"annotators": present, "group": None})
+        present = tuple(filter(None, map(table.lookup, options.vote_columns)))
+        return replace(options, **changes | {"labels": present, "group": None})
     if not options.vote_columns:
         raise no_votes_named(table)
     changes["labels"] = _label_columns(table, options)

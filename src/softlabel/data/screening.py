@@ -63,12 +63,13 @@ def giveaways(
     statistics = [
         entry for entry in _statistics(raw, spellings, y, labels) if entry[1].std() > 1e-9
     ]
+    means = np.array([values.mean() for _, values in statistics])
     found: dict[str, str] = {}
     codes: dict[str, Array] = {}
     for cells in (cells.gather_every(step) for cells in columns):
         how = None
         if cells.dtype.is_float():
-            how = _restated(cells.to_numpy().astype(np.float64), statistics)
+            how = _restated(cells.to_numpy().astype(np.float64), statistics, means)
         elif cells.dtype != pl.Datetime:
             distinct, codes[cells.name] = factorize(as_text(cells))
             how = _names_top_label(distinct, codes[cells.name], y, labels) or (
@@ -78,7 +79,8 @@ def giveaways(
             found[cells.name] = how
     for name, values in codes.items():
         for other in [other for other in found if other in codes and name not in found]:
-            if _is_recoding(values, codes[other]):
+            # Codes number values as they first appear, so a recoding has the very same codes.
+            if np.array_equal(values, codes[other]):
                 found[name] = f"is another spelling of {other!r}"
     return found
 
@@ -112,23 +114,23 @@ def _statistics(
     yield "the spread of the ratings", np.sqrt(variance * totals / np.maximum(totals - 1, 1))
 
 
-def _restated(values: Array, statistics: list[tuple[str, Array]]) -> str | None:
+def _restated(values: Array, statistics: list[tuple[str, Array]], means: Array) -> str | None:
     """The statistic that a column equals, but for rounding, on nearly every row."""
     known = ~np.isnan(values)
     if known.sum() < _ENOUGH_ROWS:
         return None
     values = values[known]
     mean, spread = values.mean(), values.std()
-    for name, statistic in statistics:
-        statistic = statistic[known]
-        if abs(statistic.mean() - mean) > spread:
+    places = next((n for n in range(3) if np.abs(values - values.round(n)).max() < 1e-6), 3)
+    tolerance = max(min(0.5001 * 10.0**-places, spread / 3), 0.02 * spread)
+    for position in np.flatnonzero(np.abs(means - mean) <= spread):
+        name, statistic = statistics[position][0], statistics[position][1][known]
+        equal = np.abs(values - statistic) <= tolerance
+        if equal.mean() < 0.9:
             continue
-        places = next((n for n in range(3) if np.allclose(values, values.round(n), 0, 1e-6)), 3)
-        rounding = min(0.5001 * 10.0**-places, spread / 3)
-        equal = np.abs(values - statistic) <= max(rounding, 0.02 * spread)
         # Two columns that are nearly constant agree without telling anything.
         unusual = np.abs(statistic - np.median(statistic)) > 1e-9
-        if equal.mean() >= 0.9 and unusual.sum() >= 5 and equal[unusual].mean() >= 0.7:
+        if unusual.sum() >= 5 and equal[unusual].mean() >= 0.7:
             return f"is {name}"
     return None
 
@@ -167,11 +169,6 @@ def _settles_top_label(codes: Array, y: Array) -> str | None:
     np.add.at(wins, codes, top)
     errors, chance_errors = len(y) - wins.max(axis=1).sum(), len(y) - top.sum(axis=0).max()
     return "is the top label under other names" if errors < 0.005 * chance_errors else None
-
-
-def _is_recoding(first: Array, second: Array) -> bool:
-    """Codes number values as they first appear, so recodings have the very same codes."""
-    return bool(np.array_equal(first, second))
 
 
 def holds_top_label(cells: pl.Series, y: Array, labels: list[str]) -> bool:

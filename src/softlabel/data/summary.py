@@ -55,8 +55,8 @@ def summarize(data: Data) -> dict[str, Any]:
     return {
         "name": data.name,
         "items": len(data.y),
-        "dropped": sum(data.dropped.values()),
-        "dropped_because": data.dropped,
+        "dropped": sum(map(len, data.dropped.values())),
+        "dropped_because": {why: len(ids) for why, ids in data.dropped.items()},
         "groups": None if data.groups is None else len(set(data.groups.tolist())),
         "features": data.features,
         "feature_kinds": kinds,

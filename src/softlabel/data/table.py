@@ -31,6 +31,7 @@ class Table:
     notes: list[str] = field(default_factory=list)
     delimiter: str | None = None
     headerless: bool = False
+    is_workbook: bool = False  # whose numbers were printed with a point, whatever the locale
     # Options that the format itself settles, and columns that it rules out as inputs.
     implied: dict[str, Any] = field(default_factory=dict)
     reserved: tuple[str, ...] = ()
@@ -65,6 +66,10 @@ class Table:
                     f"{self.where(row)}: a cell holds {length:,} bytes, and the limit is "
                     f"{MAX_CELL_LENGTH:,}. Shorten it, or close the quote that it starts with."
                 )
+
+    def note_once(self, message: str) -> None:
+        if message not in self.notes:
+            self.notes.append(message)
 
     def where(self, row: int, column: str | None = None) -> str:
         """The place of a row or a cell, as messages start."""
@@ -178,9 +183,9 @@ def brief(value: Any) -> str:
 
 
 def listing(names: Iterable[Any], limit: int = 8) -> str:
-    quoted = [brief(name) for name in names]
-    rest = f" and {len(quoted) - limit:,} more" if len(quoted) > limit else ""
-    return ", ".join(quoted[:limit]) + rest
+    names = list(names)
+    rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(map(brief, names[:limit])) + rest
 
 
 def counted(number: int, noun: str) -> str:

@@ -18,26 +18,26 @@ _PAIR = re.compile(rf"({_QUOTED}|[^:=]+?)\s*[:=]\s*(.+)", re.DOTALL)
 
 def is_bracketed(cells: pl.Series) -> bool:
     """Whether distinct cells hold lists or mappings, and not just a label such as `[other]`."""
-    return (
-        2 * cells.str.contains(r"^(?:\[|\{|\(.*,|Counter\()").sum() >= max(1, len(cells))
-        and (not cells.str.contains(r"^\[[\p{L} ]+\]$").any() or cells.str.starts_with("[").all())
-        or bool(cells.str.contains(r"""^[\[{](?:\s*["'\[{]|.*[,:]|[\]}]$)""").any())
-    )
+    plainly = cells.str.contains(r"""^(?:Counter\(|[\[{](?:[\s"'\[\]{}\d-]|.*[,:]))""")
+    return bool(plainly.any() or (len(cells) and cells.str.contains(r"^(?:[\[{]|\(.*,)").all()))
 
 
 def find_separator(cells: pl.Series) -> str | None:
     """The mark between the votes of cells such as `cat;cat;dog`, if they are plainly lists."""
     sample = cells.head(2000).to_list()
-    whole = {fold(cell) for cell in sample}
+
     for separator in _SEPARATORS:
         split = [cell for cell in sample if separator in cell]
         is_decimal = all(re.fullmatch(r"-?\d+,\d+", cell) for cell in split)
         if not split or is_decimal:
             continue
         lists = [[fold(vote) for vote in cell.split(separator) if vote.strip()] for cell in split]
-        votes = {vote for votes in lists for vote in votes}
-        repeats = any(len(set(votes)) < len(votes) for votes in lists)
-        if repeats or votes <= whole or all(re.fullmatch(r".+[:=] ?\d+", vote) for vote in votes):
+        votes = {vote for cell in lists for vote in cell}
+        alone = {fold(cell) for cell in sample if separator not in cell}
+        # A repeat shows a list, unless it is the odd label such as "so, so" among unrelated ones.
+        repeats = any(len(set(cell)) < len(cell) for cell in lists)
+        repeats = repeats and len(votes) > 1 and len(alone - votes) < len(split)
+        if repeats or votes <= alone or all(re.fullmatch(r".+[:=] ?\d+", vote) for vote in votes):
             return separator
     return None
 

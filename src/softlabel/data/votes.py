@@ -36,12 +36,11 @@ def count_votes(table: Table, items: Items, options: DataOptions, formats: dict[
         return _from_label_columns(table, items, options, formats)
     if options.annotators:
         return _from_single_votes(table, items, options.annotators)
-    cells = table.frame[options.vote_columns[0]]
+    cells, separator = table.frame[options.vote_columns[0]], None
     if cells.dtype.is_nested():
         values, codes = cells.to_list(), np.arange(len(cells))
     else:
         distinct, codes = factorize(as_text(cells))
-        separator = None
         if not is_bracketed(distinct):
             separator = find_separator(distinct) or formats.get(cells.name)
             if options.labels:
@@ -54,7 +53,7 @@ def count_votes(table: Table, items: Items, options: DataOptions, formats: dict[
             formats[cells.name] = separator
             table.notes.append(f"Read {cells.name!r} as lists, with {separator!r} between votes.")
         values = distinct.to_list()
-    return _from_lists(table, items, cells, values, codes, formats.get(cells.name), options)
+    return _from_lists(table, items, cells, values, codes, separator, options)
 
 
 def check_label_count(name: str, n_items: int, n_labels: int) -> None:
@@ -69,7 +68,7 @@ def check_label_count(name: str, n_items: int, n_labels: int) -> None:
 def _from_single_votes(table: Table, items: Items, columns: Sequence[str]) -> Tally:
     stacked = pl.concat([as_text(table.frame[name]) for name in columns])
     distinct, codes = factorize(stacked)
-    if len(distinct) and is_bracketed(distinct):
+    if is_bracketed(distinct):
         raise InputError(
             f"The columns of --annotators hold lists, such as {brief(distinct[0])}. "
             "Put one vote in each cell, or name a column of lists in --vote."
@@ -118,7 +117,9 @@ def _from_lists(
     check_label_count(table.name, len(cells), len(column_of))
     by_value = np.zeros((len(values) + 1, len(column_of)))  # the last row serves empty cells
     np.add.at(by_value, (np.array(rows, int), np.array(columns, int)), amounts)
-    return from_matrix(table, items, by_value[codes], list(column_of), meaning == "degrees")
+    if meaning == "degrees" or (meaning == "votes" and dict in map(type, parsed)):
+        return from_matrix(table, items, by_value[codes], list(column_of), meaning == "degrees")
+    return Tally(_by_item(by_value[codes], items), list(column_of))
 
 
 def _meaning(table: Table, column: str, parsed: list[Any], are_labels: bool) -> str:
@@ -203,9 +204,6 @@ def _parse_counts(
         table.notes.append(f"Read {brief(cells[first_true(blank)])} in {cells.name!r} as 0.")
     if mark is not None:
         formats[cells.name] = mark
-        note = f"Read {cells.name!r} with a decimal {'comma' if mark == ',' else 'point'}."
-        if mark == "." and cells.str.contains(",").any():
-            table.notes.append(f"{note[:-1]}, and commas between thousands.")
     return values
 
 
@@ -229,10 +227,17 @@ def from_matrix(
             )
     are_shares = _are_shares(table, matrix, has_percent)
     if len(items.ids) < len(matrix):
-        summed = np.zeros((len(items.ids), len(names)))
-        np.add.at(summed, items.of_row, matrix)
-        matrix = summed
-    return Tally(matrix, names, are_columns, are_shares)
+        table.notes.append(f"Added up {len(matrix):,} rows by id, into {len(items.ids):,} items.")
+    return Tally(_by_item(matrix, items), names, are_columns, are_shares)
+
+
+def _by_item(matrix: Array, items: Items) -> Array:
+    if len(items.ids) == len(matrix):
+        return matrix
+    return np.column_stack(
+        [np.bincount(items.of_row, column) for column in matrix.T]
+        or [np.zeros((len(items.ids), 0))]
+    )
 
 
 def _are_shares(table: Table, matrix: Array, has_percent: bool) -> bool:
