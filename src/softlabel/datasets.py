@@ -113,7 +113,7 @@ def load(name: str, *, download: bool = True) -> Data:
     """
     if name not in _SOURCES:
         raise InputError(f"There is no data set {name!r}. Choose one of: {', '.join(_SOURCES)}.")
-    path = _locate(name, download)
+    path = locate(name, download)
     data = read(path)
     found, expected = (*data.X.shape, len(data.labels)), _SOURCES[name][:3]
     if found != expected:
@@ -124,7 +124,8 @@ def load(name: str, *, download: bool = True) -> Data:
     return replace(data, name=name)
 
 
-def _locate(name: str, download: bool) -> Path:
+def locate(name: str, download: bool = True) -> Path:
+    """The file of a known data set."""
     folder = os.environ.get("SOFTLABEL_DATA")
     if folder and (own := Path(folder).expanduser() / f"{name}.mat").is_file():
         return own

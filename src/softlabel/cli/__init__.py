@@ -4,6 +4,7 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any
 
 from cyclopts import App, CycloptsError, Parameter
@@ -26,7 +27,7 @@ app = App(
     default_parameter=Parameter(negative=()),
 )
 for _position, _name in enumerate(_COMMANDS):
-    app.command(f"{__name__}.{_name}:{_name}", name=_name, sort_key=_position)
+    app.command(getattr(import_module(f"{__name__}.{_name}"), _name), sort_key=_position)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -43,7 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Python flushes standard output again as it exits, which must not fail a second time.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _BROKEN_PIPE
-    except (InputError, MissingExtraError, CycloptsError) as error:
+    except (InputError, MissingExtraError, CycloptsError, FloatingPointError) as error:
         note(f"Error: {error}")
         return _BAD_INPUT
     except OSError as error:

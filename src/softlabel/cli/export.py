@@ -1,0 +1,22 @@
+"""softlabel export."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from softlabel.cli.output import check_writable, note
+
+
+def export(model: Path, /, *, output: Annotated[Path, Parameter(name=["--output", "-o"])]) -> None:
+    """Write a linear or network model on numeric inputs as ONNX.
+
+    Args:
+        model: A model file, as written by fit.
+        output: The ONNX file to write.
+    """
+    from softlabel.persist import onnx, read_model
+
+    check_writable(output, model)
+    onnx.export(read_model(model), output)
+    note(f"Wrote {output}: from float64 'features' to 'label' and 'probabilities'.")

@@ -1,0 +1,49 @@
+"""softlabel review."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from softlabel.cli.data_options import DataFlags, load_data
+from softlabel.cli.flags import Seed
+from softlabel.cli.output import check_writable, note
+
+
+def review(
+    data: str,
+    /,
+    *,
+    top: int | None = None,
+    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    method: str = "sa-bfgs",
+    embed: str | None = None,
+    seed: Seed = 0,
+    flags: DataFlags | None = None,
+) -> None:
+    """List the items that are most worth more votes, most urgent first.
+
+    Args:
+        data: A file or folder of votes, or the name of a known data set.
+        top: How many items to list. By default, all.
+        output: The file to write. By default, CSV on standard output.
+        method: The method whose out-of-fold predictions are set against the votes.
+        embed: A sentence-embedding model for text columns: a hub name or a folder.
+        seed: The seed of the folds.
+    """
+    from softlabel.data.writing import write_table
+    from softlabel.estimators import make
+    from softlabel.experiment.review import review as rank_items
+
+    check_writable(output, data, flags and flags.join)
+    model = make(method)
+    if embed is not None:
+        model.set_embedding(embed)
+    votes = load_data(data, flags)
+    if not votes.features:
+        note("Note: There are no inputs, so the list rests on the votes alone.")
+    listed = rank_items(votes, top=top, method=model, random_state=seed)
+    write_table(listed, output)
+    reasons = listed["reason"].value_counts().sort("count", "reason", descending=True).rows()
+    summary = ", ".join(f"{count:,} {reason}" for reason, count in reasons)
+    note(f"Listed {len(listed):,} of {len(votes.y):,} items: {summary}.")
