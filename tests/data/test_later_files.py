@@ -56,6 +56,13 @@ def test_what_cannot_be_an_input_is_named(train, file, content, words):
         read_inputs(file(content), train(LONG, **LONG_OPTIONS))
 
 
+@pytest.mark.parametrize("content", ["X,f1_1\n1,2\n", "x,f11\n1,2\n"])
+def test_another_column_never_stands_in_for_a_missing_one(train, file, content):
+    options = train("x,X,f1_1,v\n1,2,3,a\n4,5,6,b\n", vote="v", ignore="X")
+    with pytest.raises(InputError, match="which the model needs"):
+        read_inputs(file(content), options)
+
+
 def test_evaluation_uses_the_labels_of_the_model(train, file):
     options, later = train(LONG, **LONG_OPTIONS), file("item,size,code,v\n1,1,x,B\n")
     assert read_with(later, options, ["c", "b", "a"]).y.tolist() == [[0, 1, 0]]
@@ -68,6 +75,12 @@ def test_flags_override_what_is_remembered(train, file):
     options = DataFlags(labels=["a,b"], id=["key"]).options(remembered)
     data = read_with(file("key,size,code,a,b\nk,1,x,1,3\n"), options, ["a", "b"])
     assert (data.ids, data.y.tolist()) == (["k"], [[0.25, 0.75]])
+
+
+def test_categories_keep_the_spelling_of_training(train, file):
+    options = train("c,k,v\nRed,a,x\nRed,A,y\nred.,a,x\nblue,A,y\n", vote="v")
+    inputs = read_inputs(file("c,k\nRED,A\nGreen,a\n"), options)
+    assert inputs.X.rows() == [("Red", "A"), ("Green", "a")]
 
 
 def test_marks_and_date_orders_are_remembered(train, file):

@@ -199,7 +199,7 @@ def test_a_list_of_one_degree_for_each_label():
 
 
 def test_ratings_are_ordered_by_value_and_keep_that_order_when_mapped(load):
-    content = "v\n10\n2.0\n-1\n+2\n9\n"
+    content = "v\n1.0e+01\n2.0\n-1\n+2\n9\n"
     assert load(content, **V).labels == ["-1", "2", "9", "10"]
     mapped = load(content, map="-1=poor,2=fair,10=good", abstain="9", **V)
     assert (mapped.labels, mapped.dropped) == (
@@ -310,6 +310,15 @@ def test_what_describes_a_vote_is_not_an_input(load):
     data = load("i,age,seconds,v\n1,,3,a\n1,40,9,b\n2,50,4,a\n", id="i", **V)
     assert data.X.to_dicts() == [{"age": 40}, {"age": 50}]
     assert noted(data, "Left out 'seconds'")
+
+
+def test_one_item_that_disagrees_with_itself_does_not_cost_the_column(load):
+    rows = "".join(
+        f"{n},red,a\n{n},{again},b\n" for n, again in enumerate(["RED", "pink", "", "red"])
+    )
+    data = load("i,x,v\n" + rows, id="i", **V)
+    assert data.X["x"].to_list() == ["red"] * 4
+    assert noted(data, "line 5, column 'x'")
 
 
 def test_joining(load, tmp_path):

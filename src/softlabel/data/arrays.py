@@ -117,7 +117,7 @@ def load_matlab(data: bytes) -> dict[str, Any]:
     from scipy.io import loadmat
 
     found = loadmat(io.BytesIO(data))
-    variables = {}
+    variables: dict[str, Any] = {}
     for name, value in found.items():
         fields = getattr(getattr(value, "dtype", None), "names", None)
         if fields and value.size == 1:

@@ -21,9 +21,9 @@ def warn_of_repeats(main: Side, options: DataOptions) -> None:
     table = main.table
     if options.annotator:
         voters, codes = factorize(as_text(table.frame[options.annotator]))
-        pairs = pl.Series(main.items.of_row * (len(voters) + 1) + codes)
-        again = ~pairs.is_first_distinct().to_numpy() & (codes >= 0)
-        if options.vote and again.any():
+        pairs = main.items.of_row * (len(voters) + 1) + codes
+        if not np.diff(np.sort(pairs[codes >= 0])).all():
+            again = ~pl.Series(pairs).is_first_distinct().to_numpy() & (codes >= 0)
             row = first_true(again)
             table.warn(
                 f"{table.where(row)}: {brief(voters[int(codes[row])])} votes again on the same "

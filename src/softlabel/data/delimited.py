@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -68,7 +69,7 @@ def _detect(sample: str, wanted: list[str]) -> str:
     """The delimiter that shows the wanted columns, and then the most rows of one width."""
 
     def score(delimiter: str) -> tuple[int, float]:
-        quoting = csv.QUOTE_NONE if delimiter == "\t" and "\t" in sample else csv.QUOTE_MINIMAL
+        quoting: Any = csv.QUOTE_NONE if delimiter == "\t" and "\t" in sample else csv.QUOTE_MINIMAL
         lines = io.StringIO(sample)
         reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True)
         rows = [row for row in islice(reader, 200) if any(cell.strip() for cell in row)]

@@ -20,7 +20,7 @@ def as_frame(table: Any, kinds: Mapping[str, str] | None = None) -> pl.DataFrame
     "number", "category", "date" or "text"), the result has just those of them that exist.
     """
     frame = to_polars(table, kinds)
-    if all(_is_ready(column, kinds) for column in frame):
+    if _is_ready(frame, kinds):
         return frame
     keeps_text = isinstance(table, pl.DataFrame | pl.LazyFrame)
     wanted = {
@@ -65,9 +65,13 @@ def series_of(name: str, values: list[Any]) -> pl.Series:
     return pl.Series(name, [_as_string(value) for value in values], pl.String)
 
 
-def _is_ready(column: pl.Series, kinds: Mapping[str, str] | None) -> bool:
-    is_number = column.dtype in (pl.Float64, pl.Float32)
-    return is_number and (not kinds or kinds[column.name] == "number") and column.is_finite().all()
+def _is_ready(frame: pl.DataFrame, kinds: Mapping[str, str] | None) -> bool:
+    """Whether the frame holds only floats, all of them finite, and is wanted so."""
+    if not set(frame.dtypes) <= {pl.Float64, pl.Float32} or set((kinds or {}).values()) - {
+        "number"
+    }:
+        return False
+    return not frame.width or all(frame.select(pl.all().is_finite().all()).row(0))
 
 
 def _from_pandas(name: str, values: Any) -> pl.Series:

@@ -91,7 +91,7 @@ def to_table(grid: Grid, *, header: bool, wanted: Iterable[str], notes: list[str
     return _without_total(table)
 
 
-def _header_row(top: list[Row], wanted: Iterable[str]) -> int:
+def _header_row(top: Sequence[Row], wanted: Iterable[str]) -> int:
     """The row with the most of the wanted names; failing that, the first that is well filled."""
     filled = [sum(cell is not None for cell in row) for row in top]
     matches = count_matches(top, wanted)
@@ -112,7 +112,7 @@ def _header_row(top: list[Row], wanted: Iterable[str]) -> int:
     return first
 
 
-def _is_data(top: list[Row], position: int, wanted: Iterable[str]) -> bool:
+def _is_data(top: Sequence[Row], position: int, wanted: Iterable[str]) -> bool:
     """Whether the wanted names are a row's values, as when --labels is given the labels."""
     row, names = top[position], {squeeze(name) for name in wanted}
     columns = [n for n, cell in enumerate(row) if cell and squeeze(cell) in names]
@@ -126,7 +126,7 @@ def _is_comment(row: Row) -> bool:
     return (row[0] or "").startswith("# ")
 
 
-def _comment_rows(top: list[Row]) -> int:
+def _comment_rows(top: Sequence[Row]) -> int:
     return next((n for n, row in enumerate(top) if not _is_comment(row) or row[-1]), 0)
 
 
@@ -198,4 +198,4 @@ def _without_total(table: Table) -> Table:
 
 def _ends_in_sum(table: Table, column: str, decimal: str) -> bool:
     values = parse_numbers(table, table.frame[column], decimal).values
-    return bool(values[-1] and np.isclose(values[-1], values[:-1].sum(), rtol=1e-3))
+    return bool(values[-1] and np.isclose(values[-1], float(values[:-1].sum()), rtol=1e-3))

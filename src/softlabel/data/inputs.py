@@ -5,16 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from softlabel.data.items import id_text, item_table
+from softlabel.data.items import factorize, id_text, item_table
 from softlabel.data.joining import Side, locate
-from softlabel.data.kinds import Typist, kind_of
+from softlabel.data.kinds import Typist, as_text, kind_of
+from softlabel.data.labels import label_key, merge_spellings
 from softlabel.data.options import DataOptions
 from softlabel.data.screening import has_id_name, looks_like_id
 from softlabel.data.table import Table, first_true, listing, nearest
 from softlabel.errors import InputError
 
+_MOST_RESPELLED = 1000
 _VOTER_COLUMNS = ("annotator", "worker", "rater", "completed_by", "workerid")
 
 
@@ -25,6 +28,7 @@ class Columns:
     typed: list[pl.Series] = field(default_factory=list)
     id_like: list[pl.Series] = field(default_factory=list)
     groups: pl.Series | None = None
+    levels: dict[str, list[str]] = field(default_factory=dict)
 
 
 def choose_columns(sides: list[Side], options: DataOptions, formats: dict[str, str]) -> Columns:
@@ -41,14 +45,14 @@ def choose_columns(sides: list[Side], options: DataOptions, formats: dict[str, s
         wanted = required = _recall(both, options)
     result = Columns()
     for side in sides:
-        own = [name for name in wanted if name in side.table.frame]
-        extra = [group] if group and group in side.table.frame and group not in own else []
+        own = [name for name in wanted if name in side.table]
+        extra = [group] if group and group in side.table and group not in own else []
         # Two rows for one id in a file of inputs are a mistake, not a vote each.
         needed = [*required, *extra, *(own if side.rows is not None else ())]
         table = item_table(side.table, side.items, [*own, *extra], needed)
-        if group is not None and group in table.frame:
+        if group is not None and group in table:
             result.groups = side.aligned(_groups(table, group))
-        kinds = {name: wanted[name] for name in own if name in table.frame}
+        kinds = {name: wanted[name] for name in own if name in table}
         if options.inputs is None:
             id_like = _screen(table, kinds, required, is_alone=len(wanted) == 1)
             result.id_like += [side.aligned(cells) for cells in id_like]
@@ -56,7 +60,12 @@ def choose_columns(sides: list[Side], options: DataOptions, formats: dict[str, s
         if options.inputs is not None:
             kinds = _rename_as_trained(table, kinds, options.inputs)
         typed = Typist(table, options.decimal, formats).convert(kinds)
-        result.typed += [side.aligned(cells) for cells in typed]
+        for cells in typed:
+            if cells.dtype == pl.Categorical and (
+                options.inputs is None or cells.name in options.levels
+            ):
+                cells = _respell(cells, options.levels, result.levels, table.notes)
+            result.typed.append(side.aligned(cells))
     by_name = {cells.name: cells for cells in result.typed}
     if options.inputs is not None:
         if missing := [name for name in options.inputs if name not in by_name]:
@@ -100,7 +109,14 @@ def _choose(
 def _recall(both: Table, options: DataOptions) -> dict[str, str | None]:
     kinds = options.inputs or {}
     sources = {name: locate(both, name) for name in kinds}
-    if missing := [name for name, source in sources.items() if source is None]:
+    trained = {*options.columns, *options.joined_columns}
+    # A column that training knew by its own name is no stand-in for one that is spelled like it.
+    missing = [
+        name
+        for name, source in sources.items()
+        if source is None or (source != name and {name, source} <= trained)
+    ]
+    if missing:
         raise _lacks(both, missing)
     return {source: kinds[name] for name, source in sources.items() if source is not None}
 
@@ -123,6 +139,28 @@ def _rename_as_trained(
     renamed = {old: new for new, old in found.items() if old is not None and old in kinds}
     table.frame = table.frame[list(renamed)].rename(renamed) if renamed else pl.DataFrame()
     return {name: inputs[name] for name in renamed.values()}
+
+
+def _respell(
+    cells: pl.Series, trained: dict[str, list[str]], found: dict[str, list[str]], notes: list[str]
+) -> pl.Series:
+    """Give `RED` and `red.` one spelling: that of training, or else the commonest."""
+    distinct, codes = factorize(as_text(cells))
+    spellings = distinct.to_list()
+    # Single letters are codes, in which case may matter.
+    are_letters = cells.name not in trained and distinct.str.contains(r"^\p{L}$").all()
+    if are_letters or len(spellings) > _MOST_RESPELLED:
+        return cells
+    if cells.name in trained:
+        known = {label_key(level): level for level in trained[cells.name]}
+        names = [known.get(label_key(spelling), spelling) for spelling in spellings]
+    else:
+        totals = np.bincount(codes[codes >= 0])
+        names = merge_spellings(spellings, totals, notes, f"a category in {cells.name!r}")
+        found[cells.name] = sorted(set(names))
+    if names == spellings:
+        return cells
+    return as_text(cells).replace(spellings, names).cast(pl.Categorical)
 
 
 def _groups(table: Table, name: str) -> pl.Series:

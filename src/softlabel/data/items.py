@@ -9,8 +9,10 @@ import polars as pl
 
 from softlabel._types import Array
 from softlabel.data.kinds import as_text
-from softlabel.data.table import Table, brief, counted, first_true
+from softlabel.data.table import Table, brief, composed, counted, first_true, fold
 from softlabel.errors import InputError
+
+_MOST_RESPELLED = 100_000
 
 
 class Items(NamedTuple):
@@ -30,7 +32,7 @@ def factorize(cells: pl.Series) -> tuple[pl.Series, Array]:
 
 def id_text(table: Table, columns: Sequence[str]) -> pl.Series:
     """Each row's id, as text. The parts of a composite id are joined by `|`."""
-    parts = [as_text(table.frame[name]).str.normalize("NFC") for name in columns]
+    parts = [composed(as_text(table.frame[name])) for name in columns]
     if len(parts) == 1:
         return parts[0]
     escaped = pl.all().str.replace_all(r"[|\\]", r"\${0}")
@@ -59,9 +61,8 @@ def gather_items(table: Table, columns: Sequence[str], *, allow_empty: bool) -> 
         )
         ids = ids.fill_null(f"({table.unit} " + pl.Series(table.places).cast(pl.String) + ")")
     distinct, of_row = factorize(ids)
-    if len(distinct) == len(ids):
-        return Items(distinct, of_row, of_row)
-    return Items(distinct, of_row, ids.arg_unique().sort().to_numpy().astype(np.int64))
+    is_first = np.diff(np.maximum.accumulate(of_row), prepend=-1) > 0
+    return Items(distinct, of_row, np.flatnonzero(is_first))
 
 
 def item_table(
@@ -86,7 +87,7 @@ def item_table(
             sources = sources.copy()
             sources[found] = filled[first]
         values = cells.gather(sources)
-        differs = (cells.ne_missing(values.gather(items.of_row)) & cells.is_not_null()).to_numpy()
+        differs = _differs(cells, values.gather(items.of_row))
         if not differs.any():
             kept.append(values)
             continue
@@ -96,7 +97,7 @@ def item_table(
             f"{table.where(row, name)}: the item {brief(items.ids[item])} has {brief(cells[row])} "
             f"here, but {brief(values[item])} at {table.unit} {table.places[sources[item]]}"
         )
-        if 20 * n_items <= repeated:
+        if 20 * n_items <= repeated or n_items == 1 < repeated / 3:
             table.warn(f"{conflict}. The first value stands ({counted(n_items, 'such item')}).")
             kept.append(values)
         elif name in required:
@@ -104,3 +105,13 @@ def item_table(
         else:
             table.notes.append(f"Left out {name!r}, which differs within items. {conflict}.")
     return replace(table, frame=pl.DataFrame(kept), places=table.places[items.first_rows])
+
+
+def _differs(cells: pl.Series, expected: pl.Series) -> Array:
+    """Which cells have a value that is not the expected one, in more than case or spacing."""
+    differs = np.array((cells.ne_missing(expected) & cells.is_not_null()).to_numpy())
+    if cells.dtype == pl.String and 0 < differs.sum() <= _MOST_RESPELLED:
+        rows = np.flatnonzero(differs)
+        pairs = zip(cells.gather(rows), expected.gather(rows), strict=True)
+        differs[rows] = [fold(cell) != fold(other) for cell, other in pairs]
+    return differs

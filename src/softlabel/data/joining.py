@@ -36,7 +36,7 @@ class Side:
 def locate(table: Table, name: str) -> str | None:
     """The column that gives a remembered input: its own, or the list that it is an entry of."""
     stem, _, position = name.rpartition(".")
-    if name in table.frame or not (position.isdecimal() and stem in table.frame):
+    if name in table or not (position.isdecimal() and stem in table):
         return table.lookup(name)
     return stem
 
@@ -53,7 +53,7 @@ def open_joined(main: Side, options: DataOptions) -> Side | None:
     renamed = {
         name: f"join.{name}"
         for name in table.columns
-        if table.headerless or name in main.table.frame or f"join.{name}" in options.joined_columns
+        if table.headerless or name in main.table or f"join.{name}" in options.joined_columns
     }
     table.frame, keys = table.frame.rename(renamed), [renamed.get(key, key) for key in keys]
     if (empty := id_text(table, keys).is_null()).any():

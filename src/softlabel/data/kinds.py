@@ -7,7 +7,7 @@ import polars as pl
 
 from softlabel.data.dates import DATE, parse_dates, starts_with_date
 from softlabel.data.numbers import is_gap_word, parse_numbers, plain_numbers
-from softlabel.data.table import Table, brief, counted, first_true
+from softlabel.data.table import Table, brief, composed, counted, first_true
 from softlabel.errors import InputError
 
 _UNSPACED_SCRIPTS = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"
@@ -69,7 +69,7 @@ class Typist:
             return self._by_content(cells)
         kind = kind or ("number" if cells.dtype == pl.Null else kind_of(cells.dtype))
         if kind == "text":
-            return as_text(cells).str.normalize("NFC")
+            return composed(as_text(cells))
         if kind == "category":
             return _categories(as_text(cells))
         if kind == "number" and (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
@@ -101,7 +101,7 @@ class Typist:
             if not (bad := _unread(cells, values)).any():
                 return self._accept(cells, values, remark)
             self._report_mixture(cells, values, bad, kind)
-        return cells.str.normalize("NFC") if _is_prose(sample) else _categories(cells)
+        return composed(cells) if _is_prose(sample) else _categories(cells)
 
     def _parse(self, cells: pl.Series, kind: str) -> tuple[pl.Series, str | None]:
         """The values, and a remark on how they were written if that is worth a note."""
@@ -163,7 +163,7 @@ def _unread(cells: pl.Series, values: pl.Series) -> pl.Series:
 
 def _categories(cells: pl.Series) -> pl.Series:
     """Categories, spelled alike whether a format stored them as text, numbers or booleans."""
-    text = cells.str.normalize("NFC").str.replace(r"^(-?\d+)\.0+$", "${1}")
+    text = composed(cells).str.replace(r"^(-?\d+)\.0+$", "${1}")
     text = text.str.replace("(?i)^true$", "true").str.replace("(?i)^false$", "false")
     return text.cast(pl.Categorical)
 

@@ -25,7 +25,8 @@ def to_records(
     tasks: list[dict[str, Any]], name: str, questions: dict[str, None], notes: list[str]
 ) -> list[dict[str, Any]]:
     """One record a task. Adds the names of the columns of votes to `questions`."""
-    records, remarks = [], {}
+    records: list[dict[str, Any]] = []
+    remarks: dict[str, None] = {}
     for task in tasks:
         if not is_export(task):
             raise InputError(
@@ -42,7 +43,7 @@ def to_records(
                 if len(answers) > 1:
                     remarks["Where an annotator chose several labels, each is one vote."] = None
                 if answers:
-                    question = str(result.get("from_name", "vote"))
+                    question = str(result.get("from_name", "vote")).strip()
                     question += ".votes" if question in task["data"] else ""
                     questions[question] = None
                     votes.setdefault(question, []).extend(answers)
@@ -55,7 +56,7 @@ def to_records(
 def _answers(value: dict[str, Any]) -> list[Any]:
     if "start" in value or "x" in value:  # an answer about one region, not the whole item
         return []
-    answer = next((value[kind] for kind in _ANSWERS if kind in value), [])
+    answer: Any = next((value[kind] for kind in _ANSWERS if kind in value), [])
     answers = answer if isinstance(answer, list) else [answer]
     return [" > ".join(map(str, path)) if isinstance(path, list) else path for path in answers]
 
@@ -64,7 +65,7 @@ def imply_options(table: Table, questions: list[str], options: DataOptions) -> N
     """Set the options that an export needs no telling."""
     table.notes.append(f"Read {table.name} as a Label Studio export.")
     table.reserved = tuple(questions)
-    if "id" in table.frame:
+    if "id" in table:
         table.implied["id"] = ("id",)
     if len(questions) == 1:
         table.implied["vote"] = questions[0]

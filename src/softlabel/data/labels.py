@@ -7,12 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from softlabel._types import Array
-from softlabel.data.numbers import as_number
+from softlabel.data.numbers import GAP_WORDS, as_number
 from softlabel.data.options import DataOptions
 from softlabel.data.table import brief, fold, listing, nearest
 from softlabel.errors import InputError
-
-_NO_VOTE = ("na", "n/a", "nan", "null", "none", "#n/a", "-", "?", "skip", "skipped")
 
 
 class Labelling(NamedTuple):
@@ -37,6 +35,8 @@ def label_key(spelling: str) -> str:
     text = fold(spelling).replace("\u2212", "-")
     if whole := re.fullmatch(r"([+-]?\d{1,18})(?:[.,]0{0,2}|\.0+)?", text):
         return whole[1].lstrip("+") if re.match(r"[+-]?0\d", text) else str(int(whole[1]))
+    if re.fullmatch(r"[+-]?\d(?:\.\d+)?e[+-]\d\d", text):  # as numpy.savetxt prints numbers
+        return f"{float(text):.15g}"
     if re.fullmatch(r"-?\d+,\d{1,2}", text):
         return text.replace(",", ".")
     return re.sub(r"(?<=\w)\.$", "", text)
@@ -58,7 +58,7 @@ def choose_labels(
     known: Sequence[str] | None = None,
 ) -> Labelling:
     """Decide the labels, given each spelling's votes. `known` fixes them and their order."""
-    names = list(spellings) if are_columns else _merge_spellings(spellings, totals, notes)
+    names = list(spellings) if are_columns else merge_spellings(spellings, totals, notes)
     renamed = {label_key(old): new for old, new in options.map.items()}
     abstentions = {label_key(label) for label in options.abstain}
     if known is None:
@@ -76,9 +76,9 @@ def choose_labels(
     if known is None:
         labels = _in_order(labels) if label_values(labels) is not None else labels
         position = {label: n for n, label in enumerate(labels)}
-        if not are_columns and (doubtful := [name for name in labels if fold(name) in _NO_VOTE]):
+        if not are_columns and (odd := _odd_labels(labels)):
             notes.append(
-                f"{listing(doubtful)} is read as a label. If it means no vote, use --abstain."
+                f"Read {listing(odd)} among the labels. To count a vote for nothing, use --abstain."
             )
     else:
         position, labels = _positions_among(labels, known), list(known)
@@ -86,7 +86,17 @@ def choose_labels(
     return Labelling(labels, [-1 if new is None else position[new] for new in chosen])
 
 
-def _merge_spellings(spellings: Sequence[str], totals: Array, notes: list[str]) -> list[str]:
+def _odd_labels(labels: list[str]) -> list[str]:
+    """Labels that often stand for no vote, and a few words among ratings."""
+    words = [label for label in labels if as_number(label) is None]
+    if 2 * len(words) < len(labels):
+        return words
+    return [label for label in words if fold(label) in (*GAP_WORDS, "skip", "skipped")]
+
+
+def merge_spellings(
+    spellings: Sequence[str], totals: Array, notes: list[str], of: str = "a label"
+) -> list[str]:
     """Each spelling's commonest equivalent."""
     variants: dict[str, list[str]] = {}
     for n in sorted(range(len(spellings)), key=lambda n: (-totals[n], spellings[n])):
@@ -96,7 +106,7 @@ def _merge_spellings(spellings: Sequence[str], totals: Array, notes: list[str]) 
     }
     if merged := [key for key, found in variants.items() if len(found) > 1]:
         examples = "; ".join(f"{listing(variants[k], 4)} as {brief(names[k])}" for k in merged[:5])
-        notes.append(f"Merged the spellings of a label: {examples}.")
+        notes.append(f"Merged the spellings of {of}: {examples}.")
     return [names[label_key(spelling)] for spelling in spellings]
 
 

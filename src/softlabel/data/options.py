@@ -19,7 +19,7 @@ _DELIMITERS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space"
 class DataOptions:
     """How to read a file. Lists may be given as `"A,B"`, and `map` as `"OLD=NEW,..."`.
 
-    Reading fills in the last five fields, so that a later file is read as the first one was.
+    Reading fills in the fields from `inputs` on, so that a later file is read as the first one was.
     """
 
     labels: tuple[str, ...] = ()
@@ -42,6 +42,7 @@ class DataOptions:
 
     inputs: dict[str, str] | None = None  # each input column's kind
     formats: dict[str, str] = field(default_factory=dict)  # decimal marks, date orders
+    levels: dict[str, list[str]] = field(default_factory=dict)  # how categories are spelled
     columns: tuple[str, ...] = ()
     joined_path: str | None = None
     joined_columns: tuple[str, ...] = ()

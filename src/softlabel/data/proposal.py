@@ -91,8 +91,10 @@ def _count_columns(sample: pl.DataFrame) -> tuple[list[str], bool]:
     """Neighbouring columns that look like counts, and whether their rows have one total."""
     text = sample.select(pl.all().fill_null("0").str.strip_chars("% ").str.replace(",", "."))
     values = text.cast(pl.Float64, strict=False).fill_null(-1).to_numpy()
-    usable = (values >= 0).all(axis=0) & (values < 1e15).all(axis=0)
-    usable &= [not has_id_name(name) for name in sample.columns]
+    usable = [
+        bool(((cells >= 0) & (cells < 1e15)).all()) and not has_id_name(name)
+        for name, cells in zip(sample.columns, values.T, strict=True)
+    ]
     runs: list[list[int]] = [[]]
     for position, is_usable in enumerate(usable):
         if is_usable:

@@ -12,7 +12,7 @@ from softlabel._types import Array, Matrix
 from softlabel.data import cautions
 from softlabel.data.arrays import Arrays
 from softlabel.data.dataset import Data, Inputs, row_numbers, take_rows, vote_weights
-from softlabel.data.inputs import Columns, choose_columns, kinds_of
+from softlabel.data.inputs import choose_columns, kinds_of
 from softlabel.data.items import gather_items, id_text, row_items
 from softlabel.data.joining import Side, open_joined
 from softlabel.data.labels import choose_labels
@@ -135,14 +135,19 @@ def table_data(
     if is_first_reading:
         cautions.warn_of_repeats(main, options)
         cautions.warn_of_label_columns(main, tally, columns.typed)
-        options = replace(options, inputs=kinds_of(columns.typed), columns=tuple(table.columns))
+        options = replace(
+            options,
+            inputs=kinds_of(columns.typed),
+            columns=tuple(table.columns),
+            levels=columns.levels,
+        )
         if joined is not None:
             names = tuple(joined.table.columns)
             options = replace(options, join=None, joined_path=joined.path, joined_columns=names)
     if data.dropped:
         tally = tally._replace(counts=tally.counts[kept])
         typed, id_like = ([c.gather(kept) for c in cs] for cs in (columns.typed, columns.id_like))
-        columns = Columns(typed, id_like, columns.groups)
+        columns = replace(columns, typed=typed, id_like=id_like)
     if is_first_reading:
         cautions.warn_of_giveaways(table.notes, columns, data.y, data.labels, tally)
     return replace(
@@ -176,7 +181,9 @@ def _voted_items(
         reasons[UNMATCHED] = keep & absent
         keep = keep & ~absent
     dropped = {
-        why: main.items.ids.filter(mask).to_list() for why, mask in reasons.items() if mask.any()
+        why: main.items.ids.gather(np.flatnonzero(mask)).to_list()
+        for why, mask in reasons.items()
+        if mask.any()
     }
     kept = np.flatnonzero(keep)
     counts = counts[kept] if dropped else counts

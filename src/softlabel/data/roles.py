@@ -29,7 +29,8 @@ def resolve(table: Table, options: DataOptions, *, needs_votes: bool) -> DataOpt
 
     if not needs_votes:
         present = tuple(filter(None, map(table.lookup, options.vote_columns)))
-        return replace(options, **changes | {"labels": present, "group": None})
+        changes.update(labels=present, group=None)
+        return replace(options, **changes)
     if not options.vote_columns:
         raise no_votes_named(table)
     changes["labels"] = _label_columns(table, options)

@@ -30,10 +30,10 @@ def looks_like_id(cells: pl.Series, *, is_alone: bool = False) -> bool:
     is_named = has_id_name(cells.name) or _KEY_NAME.search(cells.name) is not None
     if cells.dtype.is_nested() or (not is_named and cells.count() < _ENOUGH_ROWS):
         return False
-    cells = cells.drop_nulls()
+    cells = cells.drop_nulls() if cells.has_nulls() else cells
     if is_named:
         return cells.n_unique() >= 0.9 * len(cells)
-    start = as_text(cells.head(_ENOUGH_ROWS)).to_list()
+    start = [str(cell).removesuffix(".0") for cell in cells.head(_ENOUGH_ROWS)]
     if start[0] in ("0", "1") and start == [str(int(start[0]) + n) for n in range(_ENOUGH_ROWS)]:
         return not is_alone and cells.n_unique() == len(cells)
     if cells.dtype != pl.String or re.fullmatch(r"\W?[\d.,eE+ -]+\W?", start[0]):
@@ -63,13 +63,14 @@ def giveaways(
     statistics = [
         entry for entry in _statistics(raw, spellings, y, labels) if entry[1].std() > 1e-9
     ]
-    means = np.array([values.mean() for _, values in statistics])
+    names = [name for name, _ in statistics]
+    figures = np.array([values for _, values in statistics]).reshape(-1, len(y))
     found: dict[str, str] = {}
     codes: dict[str, Array] = {}
-    for cells in (cells.gather_every(step) for cells in columns):
+    for cells in pl.DataFrame(columns).gather_every(step) if columns else ():
         how = None
         if cells.dtype.is_float():
-            how = _restated(cells.to_numpy().astype(np.float64), statistics, means)
+            how = _restated(cells.to_numpy().astype(np.float64), names, figures)
         elif cells.dtype != pl.Datetime:
             distinct, codes[cells.name] = factorize(as_text(cells))
             how = _names_top_label(distinct, codes[cells.name], y, labels) or (
@@ -114,24 +115,23 @@ def _statistics(
     yield "the spread of the ratings", np.sqrt(variance * totals / np.maximum(totals - 1, 1))
 
 
-def _restated(values: Array, statistics: list[tuple[str, Array]], means: Array) -> str | None:
-    """The statistic that a column equals, but for rounding, on nearly every row."""
-    known = ~np.isnan(values)
-    if known.sum() < _ENOUGH_ROWS:
+def _restated(values: Array, names: list[str], figures: Array) -> str | None:
+    """The statistic, a row of `figures`, that a column equals on nearly every item."""
+    rows = np.flatnonzero(~np.isnan(values))
+    if len(rows) < _ENOUGH_ROWS:
         return None
-    values = values[known]
-    mean, spread = values.mean(), values.std()
+    values, spread = values[rows], values[rows].std()
     places = next((n for n in range(3) if np.abs(values - values.round(n)).max() < 1e-6), 3)
     tolerance = max(min(0.5001 * 10.0**-places, spread / 3), 0.02 * spread)
-    for position in np.flatnonzero(np.abs(means - mean) <= spread):
-        name, statistic = statistics[position][0], statistics[position][1][known]
+    glance = slice(None, None, len(rows) // _ENOUGH_ROWS)
+    close = np.abs(figures[:, rows[glance]] - values[glance]) <= tolerance
+    for position in np.flatnonzero(close.mean(axis=1) > 0.5):
+        statistic = figures[position, rows]
         equal = np.abs(values - statistic) <= tolerance
-        if equal.mean() < 0.9:
-            continue
         # Two columns that are nearly constant agree without telling anything.
         unusual = np.abs(statistic - np.median(statistic)) > 1e-9
-        if unusual.sum() >= 5 and equal[unusual].mean() >= 0.7:
-            return f"is {name}"
+        if equal.mean() >= 0.9 and unusual.sum() >= 5 and equal[unusual].mean() >= 0.7:
+            return f"is {names[position]}"
     return None
 
 

@@ -42,8 +42,13 @@ def summarize(data: Data) -> dict[str, Any]:
     votes = alpha = interval_alpha = None
     if data.counts is not None:
         totals = data.counts.sum(axis=1)
-        figures = {"min": np.min, "median": np.median, "max": np.max, "total": np.sum}
-        votes = {name: _plain(figure(totals)) for name, figure in figures.items()}
+        figures = {
+            "min": totals.min(),
+            "median": np.median(totals),
+            "max": totals.max(),
+            "total": totals.sum(),
+        }
+        votes = {name: _plain(figure) for name, figure in figures.items()}
         alpha = krippendorff_alpha(data.counts)
         values = label_values(data.labels)
         if values is not None and len(values) > 2 and data.options.inputs is not None:

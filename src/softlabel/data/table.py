@@ -3,9 +3,10 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -49,12 +50,19 @@ class Table:
     def columns(self) -> list[str]:
         return self.frame.columns
 
+    def __contains__(self, name: str) -> bool:
+        try:  # `in` on a frame takes time in its width
+            self.frame.get_column_index(name)
+        except pl.exceptions.ColumnNotFoundError:
+            return False
+        return True
+
     def trim(self) -> None:
         """Strip the space around text, and make empty cells null."""
         if pl.String not in self.frame.dtypes:
             return
         text = pl.col(pl.String).str.strip_chars(_PADDING)
-        self.frame = self.frame.with_columns(text)
+        self.frame = self.frame.rechunk().with_columns(text)
         self.frame = self.frame.with_columns(
             pl.when(pl.col(pl.String).str.len_bytes() > 0).then(pl.col(pl.String))
         )
@@ -89,10 +97,10 @@ class Table:
 
     def lookup(self, name: str) -> str | None:
         """The column of that name; failing that, the only one that is spelled like it."""
-        if name in self.frame:
+        if name in self:
             return name
         for spelling in (fold, squeeze):
-            matches = [column for column in self.columns if spelling(column) == spelling(name)]
+            matches = _by_spelling(tuple(self.columns), spelling).get(spelling(name), [])
             if len(matches) == 1 and spelling(name):
                 return matches[0]
         return None
@@ -119,7 +127,7 @@ class Table:
         while pending:
             name = self._next_name(pending)
             first, dots, last = name.partition("..")
-            if name in self.frame or not (first and dots and last):
+            if name in self or not (first and dots and last):
                 found.append(self.find(name, option))
                 continue
             ends = [self.columns.index(self.find(end.strip(), option)) for end in (first, last)]
@@ -132,11 +140,17 @@ class Table:
     def _next_name(self, pending: list[str]) -> str:
         """Take a name off the list, mending one that was split at its own commas."""
         size = 1
-        if pending[0] not in self.frame:
+        if pending[0] not in self:
             with_commas = {squeeze(column) for column in self.columns if "," in column}
             sizes = range(2, min(len(pending), 8) + 1)
-            size = next((n for n in sizes if squeeze("".join(pending[:n])) in with_commas), 1)
+            size = next((n for n in sizes if squeeze(",".join(pending[:n])) in with_commas), 1)
         return ", ".join(pending.pop(0) for _ in range(size))
+
+
+def composed(cells: pl.Series) -> pl.Series:
+    """Text with each accent and its letter as one character, which macOS stores as two."""
+    is_ascii = cells.str.len_bytes().sum() == cells.str.len_chars().sum()
+    return cells if is_ascii else cells.str.normalize("NFC")
 
 
 def fold(text: str) -> str:
@@ -145,8 +159,17 @@ def fold(text: str) -> str:
 
 
 def squeeze(name: str) -> str:
-    """A column's name without the marks between its words: `Item ID` is `item_id`."""
-    return re.sub(r"[\s_,]|(?<=[^\W\d])-(?=[^\W\d])", "", fold(name))
+    """A name without the marks between its words: `Item ID` is `item_id`, but `f1_1` not `f11`."""
+    apart = re.sub(r"(?<=\d)[\s_,]+(?=\d)", "\0", fold(name))
+    return re.sub(r"[\s_,]|(?<=[^\W\d])-(?=[^\W\d])", "", apart)
+
+
+@lru_cache(maxsize=4)
+def _by_spelling(names: tuple[str, ...], spelling: Callable[[str], str]) -> dict[str, list[str]]:
+    index: dict[str, list[str]] = {}
+    for name in names:
+        index.setdefault(spelling(name), []).append(name)
+    return index
 
 
 def unique_names(names: Sequence[str], notes: list[str]) -> list[str]:

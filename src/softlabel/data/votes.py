@@ -234,10 +234,10 @@ def from_matrix(
 def _by_item(matrix: Array, items: Items) -> Array:
     if len(items.ids) == len(matrix):
         return matrix
-    return np.column_stack(
-        [np.bincount(items.of_row, column) for column in matrix.T]
-        or [np.zeros((len(items.ids), 0))]
-    )
+    summed = np.empty((len(items.ids), matrix.shape[1]))
+    for position, column in enumerate(matrix.T):
+        summed[:, position] = np.bincount(items.of_row, column)
+    return summed
 
 
 def _are_shares(table: Table, matrix: Array, has_percent: bool) -> bool:
