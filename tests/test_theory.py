@@ -45,6 +45,10 @@ def test_rank_shares_count_any_tied_top_label_as_optimal():
     assert shares == {"optimal": 0.5, "sub_optimal": 0.25, "other": 0.25}
 
 
+def test_a_label_without_votes_is_no_runner_up():
+    assert theory.rank_shares([[1, 0, 0]], [[0, 1, 0]])["other"] == 1
+
+
 @pytest.mark.parametrize("n_labels", [2, 3, 5])
 @pytest.mark.parametrize("bound", BOUNDS)
 def test_each_bound_holds_on_every_row(bound, n_labels):

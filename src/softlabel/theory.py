@@ -109,12 +109,17 @@ def predicted_rank(y_true: Any, y_pred: Any) -> Array:
 
 
 def rank_shares(y_true: Any, y_pred: Any) -> dict[str, float]:
-    """The shares of rows predicted with rank 1 ("optimal"), 2 ("sub_optimal") or more ("other")."""
-    ranks = predicted_rank(y_true, y_pred)
+    """The shares of rows predicted with rank 1 ("optimal"), 2 ("sub_optimal") or more ("other").
+
+    A label of degree 0 is "other": on a unanimous row, every wrong label ties for rank 2.
+    """
+    true, predicted = metrics.check_pair(y_true, y_pred)
+    ranks = predicted_rank(true, predicted)
+    supported = targets.degree_of(true, targets.top_label(predicted)) > 0
     return {
         "optimal": float(np.mean(ranks == 1)),
-        "sub_optimal": float(np.mean(ranks == 2)),
-        "other": float(np.mean(ranks > 2)),
+        "sub_optimal": float(np.mean((ranks == 2) & supported)),
+        "other": float(np.mean((ranks > 2) | ~supported)),
     }
 
 

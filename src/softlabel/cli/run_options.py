@@ -1,10 +1,14 @@
 """The options of the commands that run many fits: where they run, and where results are kept."""
 
+import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
+
+from softlabel.cli.output import note
 
 
 @Parameter(name="*", group=Group("Running"))
@@ -26,10 +30,22 @@ class RunFlags:
 
     def keywords(self) -> dict[str, Any]:
         """The flags as `compare` and `reproduce` take them."""
-        import pooch
-
-        cache = None if self.no_cache else self.cache or Path(pooch.os_cache("softlabel")) / "runs"
+        cache = None if self.no_cache else self.cache or _user_cache()
         return {"n_jobs": self.jobs, "scheduler": self.scheduler, "cache": cache}
+
+
+def _user_cache() -> Path | None:
+    import pooch
+
+    folder = Path(pooch.os_cache("softlabel")) / "runs"
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    if os.access(folder, os.W_OK):
+        return folder
+    note(
+        f"Note: {folder} cannot be written, so this run cannot resume. Set --cache to change that."
+    )
+    return None
 
 
 def split_names(given: list[str] | None) -> list[str] | None:

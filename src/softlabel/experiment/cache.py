@@ -6,6 +6,7 @@ import os
 import pickle
 import sys
 from dataclasses import asdict
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -18,6 +19,8 @@ from softlabel.errors import InputError
 from softlabel.experiment.trial import Outcome, Result, Trial
 
 _VERSIONED = ("numpy", "scipy", "scikit-learn")
+# A clone's code changes under one version number. Read on import, this is the code that runs.
+_CODE = joblib.hash([p.read_bytes() for p in sorted(Path(softlabel.__file__).parent.rglob("*.py"))])
 
 
 def versions() -> dict[str, str]:
@@ -30,7 +33,7 @@ class Cache:
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self._folder = Path(folder)
-        self._versions = versions()
+        self._versions = versions(), _CODE
         self._digests: dict[int, str] = {}
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
@@ -88,6 +91,8 @@ def _sources(trial: Trial) -> list[str]:
             parts.extend(part)
         elif isinstance(part, dict):
             parts.extend(part.values())
+        elif isinstance(part, partial):
+            parts.extend([part.func, part.args, part.keywords])
         elif not inspect.isroutine(part) and _module_of(part).startswith("softlabel.losses"):
             parts.extend(getattr(part, "__dict__", {}).values())
         else:

@@ -12,6 +12,7 @@ from softlabel import losses
 from softlabel.errors import InputError
 from softlabel.estimators import registry
 from softlabel.estimators.base import SoftLabelClassifier
+from softlabel.estimators.parameters import check_parameters
 from softlabel.estimators.simple import PriorClassifier
 from softlabel.estimators.support_vectors import OneVsRestSVM
 from softlabel.estimators.wrapper import SoftLabelWrapper, TopLabelWrapper
@@ -108,8 +109,10 @@ def _contender(given: Any, metric: str) -> Contender:
     estimator = clone(given)
     if isinstance(estimator, Pipeline) and isinstance(estimator[-1], SoftLabelClassifier):
         return Contender(_SoftPipeline(estimator))
-    ours = isinstance(estimator, SoftLabelClassifier)
-    return Contender(estimator if ours else TopLabelWrapper(estimator))
+    if not isinstance(estimator, SoftLabelClassifier):
+        return Contender(TopLabelWrapper(estimator))
+    check_parameters(estimator)
+    return Contender(estimator)
 
 
 def _trained_on(estimator: SoftLabelClassifier) -> str:

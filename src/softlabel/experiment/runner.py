@@ -76,11 +76,13 @@ def _on_cluster(jobs: dict[int, Job], address: str) -> Iterator[tuple[int, Resul
             "`dask scheduler` prints, such as tcp://127.0.0.1:8786."
         ) from error
     with client:
+        ours = caching.versions()
         for worker, found in client.run(caching.versions, on_error="return").items():
-            if found != caching.versions() and not isinstance(found, OSError):
+            # An OSError is a worker that left, which the scheduler will work around.
+            if found != ours and not isinstance(found, OSError):
                 raise InputError(
-                    f"The worker {worker} has {found}, but this machine has "
-                    f"{caching.versions()}. Install the same releases on both."
+                    f"The worker {worker} has {found}, but this machine has {ours}. Install the "
+                    "same releases on both."
                 )
         datasets = {id(data): data for data, _ in jobs.values()}
         with warnings.catch_warnings():

@@ -38,7 +38,7 @@ class Partition:
                     f"{_FEWEST_GROUPS}. Group by a finer column."
                 )
             places = random.permutation(codes.max() + 1)[codes]
-            order = np.argsort(places, kind="stable")
+            order = np.argsort(places + random.random(n_rows))
             cuts = np.cumsum(np.bincount(places))[: 1 - _FEWEST_GROUPS]
             n_test = int(cuts[np.abs(cuts - n_test).argmin()])
         if n_test < 1 or n_rows - n_test < _FEWEST_TRAINING_ROWS:

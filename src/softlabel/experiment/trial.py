@@ -20,6 +20,8 @@ from softlabel.models.calibration import Calibration
 
 # These judge the predicted label alone; every other metric judges the probabilities.
 LABEL_METRICS = ("error_probability", "zero_one_loss")
+# Tuning cuts the training part into folds, and holds them out in turn until it has enough rows.
+INNER_FOLDS, INNER_ROWS = 4, 500
 
 
 @dataclass(frozen=True)
@@ -66,8 +68,6 @@ class Trial:
         goals: The metrics to tune for. One pass over `grid` serves them all, and each gets a refit.
         grid: Candidate parameters, as scikit-learn's ParameterGrid takes them; None fits as given.
         calibrate: Whether to calibrate for those goals that judge probabilities.
-        inner_folds: The training part is cut into this many folds, ...
-        inner_rows: ... which are held out in turn until this many rows have been.
         n_examples: How many of the first test rows keep their predictions.
     """
 
@@ -77,8 +77,6 @@ class Trial:
     grid: Any = None
     calibrate: bool = False
     ties: Literal["any", "first"] = "any"
-    inner_folds: int = 4
-    inner_rows: int = 1000
     n_examples: int = 0
 
     def run(self, data: Data) -> Result:
@@ -133,11 +131,11 @@ class Trial:
         return chosen
 
     def _inner_splits(self, train: Data) -> list[tuple[Array, Array]]:
-        n_folds = min(self.inner_folds, count_groups(train))
+        n_folds = min(INNER_FOLDS, count_groups(train))
         splitter = TopLabelKFold(n_folds, random_state=self.partition.seed)
         splits: list[tuple[Array, Array]] = []
         for split in splitter.split(train.X, train.y, train.groups):
-            if sum(len(rows) for _, rows in splits) < self.inner_rows:
+            if sum(len(rows) for _, rows in splits) < INNER_ROWS:
                 splits.append(split)
         return splits
 

@@ -60,7 +60,8 @@ def _on_one(dataset: DatasetComparison, metric: str) -> _Evidence:
         ours, theirs = (number(dataset.scores(name, metric).mean()) for name in (method, against))
         return (
             f"{method} scored {ours} against {theirs} for {against} "
-            f"(difference {interval(pair.mean, pair.low, pair.high)}, corrected {p_value(pair.p_value)})"
+            f"(difference {interval(pair.mean, pair.low, pair.high)}, "
+            f"corrected {p_value(pair.p_value)})"
         )
 
     losses = {method: dataset.loss(method, metric) for method in dataset.results}

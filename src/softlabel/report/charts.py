@@ -129,5 +129,5 @@ def _name_rows(ax: "Axes", names: Sequence[str]) -> None:
 def _name_columns(ax: "Axes", names: Sequence[str]) -> None:
     texts = [plain(name) for name in names]
     slanted: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
-    ax.set_xticks(range(len(names)), texts, **(slanted if len("".join(texts)) > 30 else {}))
+    ax.set_xticks(range(len(names)), texts, **(slanted if len("  ".join(texts)) > 32 else {}))
     ax.spines[["top", "right"]].set_visible(False)

@@ -5,9 +5,9 @@ from itertools import product
 from typing import Any
 
 from softlabel.errors import InputError
+from softlabel.experiment.trial import INNER_FOLDS, INNER_ROWS
 
 ERROR, ZERO_ONE = "error_probability", "zero_one_loss"
-INNER_ROWS = 500
 
 Grid = list[dict[str, list[Any]]]
 
@@ -94,7 +94,7 @@ _SHARED_CHOICES = [
     "Partition r, for r = 0 to 9, tests on the first rows of "
     "numpy.random.RandomState(r).permutation. Of tied top labels only the first counts as right. "
     "Deviations are sample standard deviations.",
-    "Tuning sees the training part alone. That is cut into four folds, which are held out in turn "
+    f"Tuning sees the training part alone. That is cut into {INNER_FOLDS} folds, held out in turn "
     f"until {INNER_ROWS} rows have been. Each table uses the setting that did best on its metric.",
     "The paper does not say whether features were scaled. The authors' code does not scale them, "
     "which is standardize=False. Our linear models have a free intercept and run to convergence.",
@@ -117,6 +117,7 @@ LDML_WEIGHT_SWEEPS = [
 _LDML_GRID: Grid = [
     {"standardize": [True, False], "metric": [ERROR, ZERO_ONE]},
     {"ldml_weight": [10.0, 100.0]},
+    {"alpha": [10.0], "metric": [ZERO_ONE]},
 ]
 _LDML = Protocol(
     "ldl-ldml",
@@ -150,7 +151,8 @@ _LDML = Protocol(
         "the training part, watching error probability unless metric says otherwise, and has "
         "standardised features unless tuning says otherwise.",
         "The paper fixes ldml_weight at 1, where the top-label term swamps LDML on nearly flat "
-        "distributions. Tables 5 and 6 also try 10 and 100; the ablation and figures keep to 1.",
+        "distributions. Tables 5 and 6 also try 10 and 100, and a penalty on the weights. The "
+        "ablation and the figures keep to the paper's settings.",
         "ldl-scl and ldl-ldm keep their defaults, since their suggested grids have thousands of "
         "points. No rival in Tables 5 and 6 is tuned, which favours ldl-ldml.",
         "The paper gives no settings for ldl-hr in Table 7. Both of its forms get one grid.",

@@ -76,6 +76,5 @@ def _load(names: list[str], download: bool) -> tuple[dict[str, Data], dict[str, 
 def _trial(protocol: Protocol, run: Run, seed: int) -> Trial:
     return Trial(
         make(run.method, **run.parameters), Partition(seed, protocol.test_size), run.goals,
-        run.grid, ties="first", inner_rows=protocols.INNER_ROWS,
-        n_examples=_EXAMPLE_ROWS if seed == 0 else 0,
+        run.grid, ties="first", n_examples=_EXAMPLE_ROWS if seed == 0 else 0,
     )  # fmt: skip

@@ -1,0 +1,134 @@
+import importlib
+import os
+import socket
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+import softlabel as sl
+from softlabel.experiment import cache, runner
+from softlabel.experiment.trial import Trial
+
+OPTIONS = {"methods": ["logistic", "sa-bfgs"], "repeats": 2, "tune": False, "n_jobs": 1}
+
+
+@pytest.fixture
+def fitted(monkeypatch):
+    """The trials that really ran."""
+    trials, run = [], Trial.run
+    monkeypatch.setattr(Trial, "run", lambda self, data: trials.append(self) or run(self, data))
+    return trials
+
+
+def test_an_interrupted_run_resumes(soft_data, tmp_path, fitted, monkeypatch):
+    expected = sl.compare(soft_data, **OPTIONS).render("csv")
+    fitted.clear()
+    store = cache.store
+
+    def interrupt(path, result):
+        store(path, result)
+        if len(fitted) == 4:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(cache, "store", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        sl.compare(soft_data, cache=tmp_path, **OPTIONS)
+    assert sl.compare(soft_data, cache=tmp_path, **OPTIONS).render("csv") == expected
+    assert len(fitted) == 6
+
+
+def test_nothing_is_reused_once_data_parameters_or_version_change(
+    soft_data, tmp_path, fitted, monkeypatch
+):
+    data = sl.Data.from_arrays(*soft_data)
+
+    def fits(data=data, model=None, **options):
+        fitted.clear()
+        options = OPTIONS | {"methods": [model or sl.SA_BFGS()], "repeats": 1} | options
+        sl.compare(data, cache=tmp_path, **options)
+        return len(fitted)
+
+    assert (fits(), fits()) == (2, 0)
+    nudged = data.X.copy()
+    nudged[-1, -1] += 1e-9
+    assert fits(replace(data, X=nudged)) == 2
+    assert fits(replace(data, y=data.y[::-1])) == 2
+    assert fits(replace(data, weights=np.linspace(0.5, 1.5, 120))) == 2
+    assert fits(replace(data, groups=np.arange(120) // 4)) == 2
+    assert fits(model=sl.SA_BFGS(alpha=3.0)) == 1
+    assert fits(test_size=0.3) == 2
+    assert fits(random_state=1) == 2
+    monkeypatch.setattr(sl, "__version__", "99")
+    assert fits() == 2
+    monkeypatch.setattr(cache, "_CODE", "edited")
+    assert fits() == 2
+
+
+def test_editing_your_own_code_makes_it_run_again(soft_data, tmp_path, fitted, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    counts = []
+    for body in ("X", "X", "X[:, :1]"):
+        (tmp_path / "own_step.py").write_text(f"def step(X):\n    return {body}\n")
+        monkeypatch.delitem(sys.modules, "own_step", raising=False)
+        step = FunctionTransformer(importlib.import_module("own_step").step)
+        fitted.clear()
+        model = make_pipeline(step, LogisticRegression())
+        sl.compare(soft_data, [model], repeats=1, n_jobs=1, cache=tmp_path / "cache")
+        counts.append(len(fitted))
+    assert counts == [2, 0, 1]
+
+
+def test_a_damaged_cache_file_is_computed_again(soft_data, tmp_path):
+    expected = sl.compare(soft_data, cache=tmp_path, **OPTIONS).render("csv")
+    for path, text in zip(tmp_path.iterdir(), ["", "[]", '{"outcomes": 3}'], strict=False):
+        path.write_text(text)
+    assert sl.compare(soft_data, cache=tmp_path, **OPTIONS).render("csv") == expected
+
+
+def test_workers_give_the_same_results_and_survive_a_method_that_kills_its_process(soft_data):
+    crash = make_pipeline(FunctionTransformer(lambda X: os._exit(1)), LogisticRegression())
+    alone = sl.compare(soft_data, ["sa-bfgs"], repeats=1, n_jobs=1).datasets["data"]
+    found = sl.compare(soft_data, ["sa-bfgs", crash], repeats=1, n_jobs=2).datasets["data"]
+    assert found.failures == {"Pipeline": "Its process died, perhaps for lack of memory."}
+    assert found.results["sa-bfgs"][0].outcomes == alone.results["sa-bfgs"][0].outcomes
+
+
+def test_a_cluster_gives_the_same_results_even_if_a_worker_is_killed(soft_data, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    options = OPTIONS | {"repeats": 8}
+    expected = sl.compare(soft_data, **options).render("csv")
+    with (
+        distributed.LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        ) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):  # fmt: skip
+        address = cluster.scheduler_address
+        assert sl.compare(soft_data, scheduler=address, **options).render("csv") == expected
+        killed = []
+
+        def kill_a_busy_worker(path, result):
+            if not killed:
+                killed.append(next(name for name, tasks in client.processing().items() if tasks))
+                nanny = next(n for n in cluster.workers.values() if n.worker_address == killed[0])
+                os.kill(nanny.pid, 9)
+
+        monkeypatch.setattr(cache, "store", kill_a_busy_worker)
+        assert sl.compare(soft_data, scheduler=address, **options).render("csv") == expected
+        assert killed[0] not in client.nthreads()
+
+
+def test_an_unreachable_scheduler_is_named(soft_data, monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr(runner, "_CONNECT_SECONDS", 0.2)
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
+        with pytest.raises(sl.InputError, match="Cannot reach a Dask scheduler"):
+            sl.compare(soft_data, scheduler=address, **OPTIONS)
