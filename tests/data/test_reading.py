@@ -191,6 +191,13 @@ def test_labels_that_only_look_like_lists(labels):
     assert data.counts.sum(axis=1).tolist() == [1] * len(labels)
 
 
+def test_pairs_of_votes_are_not_decimals():
+    assert read(pl.DataFrame({"v": ["0,1", "1,1", "1,0"]}), **V).counts.sum(axis=0).tolist() == [
+        2,
+        4,
+    ]
+
+
 def test_a_list_of_one_degree_for_each_label():
     counts = read(pl.DataFrame({"c": [[3, 1, 0], [0, 2, 2]]}), labels="c")
     assert (counts.labels, counts.counts.tolist()) == (["0", "1", "2"], [[3, 1, 0], [0, 2, 2]])
@@ -304,6 +311,7 @@ def test_a_pivot_table_in_pandas():
     frame = pd.DataFrame({1: [2, None], 2: [1, 3]}, index=pd.Index(["p", "q"], name="item"))
     data = read(frame, id="item", labels=[1, 2])
     assert (data.ids, data.counts.tolist()) == (["p", "q"], [[2, 1], [0, 3]])
+    assert read(frame, labels=[1, 2]).features == []
 
 
 def test_what_describes_a_vote_is_not_an_input(load):
@@ -359,6 +367,9 @@ def test_weights_saturate(load):
         ("a,b\n" + "1,2\n" * 5 + "5,10\n", AB, "line 7 is the sum"),
         ("a,b,c\n" + "1,2,7\n5,4,1\n" * 10, AB, "With 'c'"),
         ("item,v\n1,a\n1,b\n2,a\n2,a\n", V, "add --id item"),
+        ("i,v,n\n1,a,3\n1,b,2\n", V | {"id": "i"}, "whatever 'n' says"),
+        ("i,v\n1.23E+17,a\n1.23E+17,b\n", V | {"id": "i"}, "rounded ids"),
+        ("a,b\n0.9,0.8\n0.5,0.9\n", AB, "sum to 1.7"),
         ("v,x\na,1\nb\n", V, "line 3: the row ends early"),
         ('t,a,b\n"x,1,2\ny,1,2\nz",1,2\n', AB, "look like rows"),
     ],

@@ -1,5 +1,6 @@
 """Warnings about options that read without error, but probably not as they were meant."""
 
+import re
 import shlex
 
 import numpy as np
@@ -40,6 +41,27 @@ def warn_of_repeats(main: Side, options: DataOptions) -> None:
                     f"votes on one item, add --id {cells.name}, or scores will look too good."
                 )
                 return
+
+
+def warn_of_long_files(main: Side, options: DataOptions) -> None:
+    """Rows that each stand for several votes, and ids that a spreadsheet has rounded."""
+    table = main.table
+    if len(main.items.ids) == table.frame.height:
+        return
+    for name in table.columns if options.vote else ():
+        if re.fullmatch(r"(?i)n|count|freq(uency)?|(n|num)_?votes|votes|vote_?count", name) and (
+            name not in (*options.vote_columns, *options.ignore, *options.features)
+        ):
+            table.warn(
+                f"Each row counts as one vote, whatever {name!r} says. If that is a number of "
+                "votes, pivot the table to one column for each label, and use --labels."
+            )
+    if (rounded := main.items.ids.str.contains(r"^\d\.\d+E\+\d\d$")).any():
+        example = brief(main.items.ids[first_true(rounded)])
+        table.warn(
+            f"A spreadsheet may have rounded ids such as {example}, which merges different "
+            "items. Export the ids as text."
+        )
 
 
 def warn_of_label_columns(main: Side, tally: Tally, inputs: list[pl.Series]) -> None:

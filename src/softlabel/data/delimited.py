@@ -135,9 +135,11 @@ def _split_fast(data: bytes, name: str, delimiter: str, quotes: Array) -> Grid:
     lines = np.concatenate([[1], last_lines[:-1] + 2])
     width = check_size(name, lines, widths)
     # polars takes the number of columns from the first row.
-    header = delimiter.join(f"c{column}" for column in range(width)).encode()
+    is_ragged = bool(widths[0] < width or width == 1)
+    header = delimiter.join(f"c{column}" for column in range(width)).encode() + b"\n"
     frame = pl.read_csv(
-        header + b"\n" + data,
+        header + data if is_ragged else data,
+        has_header=is_ragged,
         separator=delimiter,
         quote_char='"' if len(quotes) else None,
         infer_schema=False,

@@ -78,7 +78,9 @@ def to_table(grid: Grid, *, header: bool, wanted: Iterable[str], notes: list[str
             f"Skipped the header where it repeats, as at {table.where(first_true(again))}."
         )
         is_row &= ~again
-    table.frame, table.places = table.frame.filter(is_row), table.places[is_row]
+    table.frame, table.places = table.frame[start + header :], table.places[is_row]
+    if len(table.places) < table.frame.height:
+        table.frame = table.frame.filter(is_row[start + header :])
     if not table.frame.height:
         raise InputError(
             f"{grid.name} has a header but no rows. If its one row is data, add --no-header."

@@ -56,7 +56,7 @@ def _guess(sample: pl.DataFrame) -> list[str]:
     lists = [name for name, values in distinct.items() if is_bracketed(values.head(1))]
     if lists:
         return ["--vote", next((n for n in lists if re.search(_VOTE_NAME, n)), lists[0])]
-    few = [name for name, values in distinct.items() if 0 < len(values) <= 30]
+    few = [n for n, values in distinct.items() if 0 < len(values) <= 30 and not has_id_name(n)]
     voter = next((name for name in distinct if re.search(_VOTER_NAME, name)), None)
     named = [name for name in few if re.search(_VOTE_NAME, name) and name != voter]
     counts, adds_up = _count_columns(sample)

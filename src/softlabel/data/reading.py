@@ -134,6 +134,7 @@ def table_data(
     is_first_reading = options.inputs is None
     if is_first_reading:
         cautions.warn_of_repeats(main, options)
+        cautions.warn_of_long_files(main, options)
         cautions.warn_of_label_columns(main, tally, columns.typed)
         options = replace(
             options,

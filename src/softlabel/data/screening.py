@@ -99,6 +99,8 @@ def _statistics(
     yield "the top label's number", top_label(y) + 1.0
     yield "the entropy of the votes", entropy(y)
     yield "the entropy of the votes", entropy(y) / np.log(2)
+    for spelling, count in list(zip(spellings, raw.T, strict=True))[:20]:
+        yield f"the count of {spelling!r}", count
     for label, share in list(zip(labels, y.T, strict=True))[:20]:
         yield f"the share of {label!r}", share
         yield f"the percentage of {label!r}", 100 * share

@@ -33,9 +33,13 @@ def is_path(source: Any) -> bool:
 def open_source(source: Any, options: DataOptions, notes: list[str]) -> Table | Arrays:
     """Open a file, a folder of Parquet files, or a frame."""
     if not is_path(source):
-        if any(name is not None for name in getattr(getattr(source, "index", None), "names", ())):
-            source = source.reset_index(allow_duplicates=True)  # a named pandas index holds ids
-        return typed_table(to_polars(source), "the frame", options, notes, first=0)
+        levels = getattr(getattr(source, "index", None), "names", ())
+        # A named pandas index holds ids, which an option may name but which are no inputs.
+        if index := [level for level in levels if level is not None and level not in source]:
+            source = source.reset_index(index)
+        table = typed_table(to_polars(source), "the frame", options, notes, first=0)
+        table.reserved = tuple(map(str, index))
+        return table
     path, name = Path(source).expanduser(), os.fspath(source)
     with explaining_failure(name):
         if path.is_dir():
@@ -45,7 +49,7 @@ def open_source(source: Any, options: DataOptions, notes: list[str]) -> Table | 
             beside = os.listdir(path.parent) if path.parent.is_dir() else []
             remedy = nearest(path.name, beside[:5000]) or "Check the path."
             raise InputError(f"There is no file {name}. {remedy}")
-        return _open_bytes(*decompress(path.read_bytes(), name), name, options, notes)
+        return _open_file(path, name, options, notes)
 
 
 @contextmanager
@@ -64,9 +68,8 @@ def explaining_failure(name: str) -> Iterator[None]:
         ) from error
 
 
-def _open_bytes(
-    data: bytes, suffix: str, name: str, options: DataOptions, notes: list[str]
-) -> Table | Arrays:
+def _open_file(path: Path, name: str, options: DataOptions, notes: list[str]) -> Table | Arrays:
+    data, suffix = decompress(path.read_bytes(), name)
     wanted = () if options.no_header else options.named_columns
     if data.startswith(b"PAR1") and (suffix == ".parquet" or data.endswith(b"PAR1")):
         return typed_table(pl.read_parquet(data), name, options, notes)

@@ -18,6 +18,7 @@ from softlabel.errors import InputError
 MAX_CELL_LENGTH = 1_000_000
 MAX_COLUMNS = 100_000
 MAX_NESTING = 32
+_BATCH_CELLS = 2_000_000
 _PADDING = " \t\r\n\x00\u00a0\u2009\u200b\u202f\u3000\ufeff"
 
 
@@ -42,7 +43,7 @@ class Table:
     @classmethod
     def of(cls, frame: pl.DataFrame, name: str, *, first: int = 1, **details: Any) -> Self:
         """A table of a typed frame, whose rows are numbered from `first`."""
-        table = cls(frame, name, np.arange(first, first + frame.height), **details)
+        table = cls(frame.clone(), name, np.arange(first, first + frame.height), **details)
         table.trim()
         return table
 
@@ -58,22 +59,25 @@ class Table:
         return True
 
     def trim(self) -> None:
-        """Strip the space around text, and make empty cells null."""
-        if pl.String not in self.frame.dtypes:
-            return
-        text = pl.col(pl.String).str.strip_chars(_PADDING)
-        self.frame = self.frame.rechunk().with_columns(text)
-        self.frame = self.frame.with_columns(
-            pl.when(pl.col(pl.String).str.len_bytes() > 0).then(pl.col(pl.String))
-        )
-        longest = self.frame.select(pl.col(pl.String).str.len_bytes().max())
-        for column, length in longest.row(0, named=True).items():
-            if (length or 0) > MAX_CELL_LENGTH:
-                row = first_true(self.frame[column].str.len_bytes() > MAX_CELL_LENGTH)
-                raise InputError(
-                    f"{self.where(row)}: a cell holds {length:,} bytes, and the limit is "
-                    f"{MAX_CELL_LENGTH:,}. Shorten it, or close the quote that it starts with."
-                )
+        """Strip the space around text, and make empty cells null.
+
+        In place and a few columns at a time, so that a large table is never held twice.
+        """
+        texts = [n for n, dtype in enumerate(self.frame.dtypes) if dtype == pl.String]
+        step = max(1, _BATCH_CELLS // max(1, self.frame.height))
+        for start in range(0, len(texts), step):
+            positions = texts[start : start + step]
+            batch = self.frame[:, positions].rechunk().select(pl.all().str.strip_chars(_PADDING))
+            batch = batch.select(pl.when(pl.all().str.len_bytes() > 0).then(pl.all()))
+            longest = batch.select(pl.all().str.len_bytes().max().fill_null(0)).row(0)
+            for position, cells, length in zip(positions, batch, longest, strict=True):
+                if length > MAX_CELL_LENGTH:
+                    row = first_true(cells.str.len_bytes() == length)
+                    raise InputError(
+                        f"{self.where(row)}: a cell holds {length:,} bytes, and the limit is "
+                        f"{MAX_CELL_LENGTH:,}. Shorten it, or close the quote that it starts with."
+                    )
+                self.frame.replace_column(position, cells)
 
     def note_once(self, message: str) -> None:
         if message not in self.notes:

@@ -10,6 +10,7 @@ import polars as pl
 from softlabel.data.numbers import as_number
 from softlabel.data.table import fold
 
+MAX_COUNT = 1e15  # floats count exactly up to here
 _QUOTED = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
 _BRACKETS = {"[": "]", "{": "}", "(": ")"}
 _SEPARATORS = ";|,"
@@ -28,8 +29,7 @@ def find_separator(cells: pl.Series) -> str | None:
 
     for separator in _SEPARATORS:
         split = [cell for cell in sample if separator in cell]
-        is_decimal = all(re.fullmatch(r"-?\d+,\d+", cell) for cell in split)
-        if not split or is_decimal:
+        if not split or _are_decimals(split):
             continue
         lists = [[fold(vote) for vote in cell.split(separator) if vote.strip()] for cell in split]
         votes = {vote for cell in lists for vote in cell}
@@ -40,6 +40,14 @@ def find_separator(cells: pl.Series) -> str | None:
         if repeats or votes <= alone or all(re.fullmatch(r".+[:=] ?\d+", vote) for vote in votes):
             return separator
     return None
+
+
+def _are_decimals(cells: list[str]) -> bool:
+    """Whether cells are ratings such as `4,5`, and not pairs of votes such as `0,1` and `1,1`."""
+    if not all(re.fullmatch(r"-?\d+,\d+", cell) for cell in cells):
+        return False
+    before, after = (set(parts) for parts in zip(*(cell.split(",") for cell in cells), strict=True))
+    return after <= {"0", "5"} or not after <= before
 
 
 def parse_cell(cell: Any, separator: str | None = None) -> list[Any] | dict[Any, Any]:
@@ -60,7 +68,7 @@ def parse_cell(cell: Any, separator: str | None = None) -> list[Any] | dict[Any,
 def count_of(value: Any) -> float:
     """A count in a list or a mapping. Raises ValueError for anything else."""
     number = as_number(value.strip()) if isinstance(value, str) else value or 0
-    if not isinstance(number, int | float) or not abs(number) < 1e300:
+    if not isinstance(number, int | float) or not abs(number) <= MAX_COUNT:
         raise ValueError(f"holds {value!r:.40} where a count should be. Write a number there.")
     if number < 0:
         raise ValueError("holds a negative count. Use 0 or more.")

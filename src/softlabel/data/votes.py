@@ -13,11 +13,18 @@ from softlabel.data.kinds import as_text
 from softlabel.data.numbers import as_number, parse_numbers, plain_numbers
 from softlabel.data.options import DataOptions
 from softlabel.data.table import Table, brief, counted, first_true
-from softlabel.data.vote_cells import count_of, find_separator, is_bracketed, parse_cell, vote_text
+from softlabel.data.vote_cells import (
+    MAX_COUNT,
+    count_of,
+    find_separator,
+    is_bracketed,
+    parse_cell,
+    vote_text,
+)
 from softlabel.errors import InputError
 
 MAX_LABELS = 10_000
-MAX_COUNTS = 1_000_000_000  # items x labels
+MAX_CELLS = 1_000_000_000  # items x labels
 _NO_VOTES = ["NA", "-"]  # as R and accounting formats write an empty count
 
 
@@ -57,10 +64,10 @@ def count_votes(table: Table, items: Items, options: DataOptions, formats: dict[
 
 
 def check_label_count(name: str, n_items: int, n_labels: int) -> None:
-    if n_labels > MAX_LABELS or n_items * n_labels > MAX_COUNTS:
+    if n_labels > MAX_LABELS or n_items * n_labels > MAX_CELLS:
         raise InputError(
             f"{name} has {n_labels:,} different labels on {counted(n_items, 'item')}. The limits "
-            f"are {MAX_LABELS:,} labels and {MAX_COUNTS:,} items times labels. Check that the "
+            f"are {MAX_LABELS:,} labels and {MAX_CELLS:,} items times labels. Check that the "
             "options name the votes, and not ids, text or measurements."
         )
 
@@ -218,7 +225,7 @@ def from_matrix(
     """Check a matrix with one row for each of a table's rows, and add up each item's rows."""
     for bad, problem in (
         (matrix < 0, "is negative. Counts and shares must be 0 or more."),
-        (~(matrix < 1e300), "is not a finite count. Write 0 for no votes."),
+        (~(matrix <= MAX_COUNT), f"is not a count from 0 to {MAX_COUNT:g}. Correct it."),
     ):
         if bad.any():
             row, column = np.argwhere(bad)[0]
@@ -259,7 +266,7 @@ def _are_shares(table: Table, matrix: Array, has_percent: bool) -> bool:
             or np.abs(totals[voted] - 100).max() > matrix.shape[1] / 2
         ):
             return False
-    elif not has_percent and 2 * misses[whole].sum() > voted.sum() and totals.max() > 1 + slack:
+    elif not has_percent and 2 * misses[whole].sum() > voted.sum() and matrix.max() > 1:
         table.notes.append("Read the votes as weighted counts, since some are not whole numbers.")
         return False
     if whole == 100 or has_percent:
