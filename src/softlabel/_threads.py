@@ -72,8 +72,9 @@ def in_threads(function: Callable[[Any], _Result], items: Sequence[Any]) -> Iter
             yield from map(function, items)
             return
         abandoned = threading.Event()
-        with ThreadPoolExecutor(threads, initializer=stop_when, initargs=(abandoned,)) as pool:
-            try:
-                yield from pool.map(function, items)
-            finally:
-                abandoned.set()  # after Ctrl-C, running items end at their next step
+        pool = ThreadPoolExecutor(threads, initializer=stop_when, initargs=(abandoned,))
+        try:
+            yield from pool.map(function, items)
+        finally:
+            abandoned.set()  # after Ctrl-C, running items end at their next step
+            pool.shutdown(wait=False, cancel_futures=True)

@@ -1,16 +1,19 @@
 """The scikit-learn classes, and the table of methods."""
 
+from softlabel.estimators.auto import AutoClassifier
 from softlabel.estimators.label_correlations import EDL_LRL, LDL_LDM, LDL_SCL
 from softlabel.estimators.large_margin import LDL4C, LDLM, RWLM_LDL
 from softlabel.estimators.linear import LDL_HR, SA_BFGS, LinearClassifier
 from softlabel.estimators.network import AA_BP, LDL_LDML, NetworkClassifier
 from softlabel.estimators.registry import make, methods
+from softlabel.estimators.self_tuning import BoostedClassifier, ForestClassifier, KernelClassifier
 from softlabel.estimators.simple import AA_KNN, PriorClassifier
 from softlabel.estimators.support_vectors import LDL_SVR
 from softlabel.estimators.wrapper import SoftLabelWrapper
 
 __all__ = [
     "AA_BP", "AA_KNN", "EDL_LRL", "LDL4C", "LDLM", "LDL_HR", "LDL_LDM", "LDL_LDML", "LDL_SCL",
-    "LDL_SVR", "RWLM_LDL", "SA_BFGS", "LinearClassifier", "NetworkClassifier", "PriorClassifier",
-    "SoftLabelWrapper", "make", "methods",
+    "LDL_SVR", "RWLM_LDL", "SA_BFGS", "AutoClassifier", "BoostedClassifier",
+    "ForestClassifier", "KernelClassifier", "LinearClassifier", "NetworkClassifier",
+    "PriorClassifier", "SoftLabelWrapper", "make", "methods",
 ]  # fmt: skip

@@ -9,12 +9,11 @@ from softlabel._types import Array
 from softlabel.estimators.base import SoftLabelClassifier
 from softlabel.losses.base import Loss, as_loss, is_convex
 from softlabel.models.lbfgs import Stopping
-from softlabel.models.linear import LinearProblem, Task, linear_problem
+from softlabel.models.linear import LinearProblem, Task, linear_problem, tasks_at_once
 from softlabel.models.predictors import Linear, Predictor
 from softlabel.models.training_set import TrainingSet
 
 _CONVEX_TOL, _OTHER_TOL = 1e-9, 1e-3
-_MOST_SCORES_TOGETHER = 2**22
 
 
 class LinearModel(SoftLabelClassifier):
@@ -62,9 +61,7 @@ class LinearModel(SoftLabelClassifier):
     @classmethod
     def _fit_each(cls, models: Sequence[Self], data: TrainingSet) -> Iterator[Predictor]:
         found: dict[int, Predictor] = {}
-        most = max(
-            1, _MOST_SCORES_TOGETHER // (data.y.size + 8 * data.prior.size * data.X.shape[1])
-        )
+        most = tasks_at_once(data)
 
         def setting(model: Self) -> tuple[bool, float]:
             return model.standardize, model._task().stopping.tol

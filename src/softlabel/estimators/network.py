@@ -103,13 +103,7 @@ class _NetworkModel(SoftLabelClassifier):
         if self.early_stopping:
             watch = Watch(self.metric, self.max_epochs, self.patience)
             with serial_blas():
-                found = best_epoch_count(new_trainer, data, watch, rng)
-            if found is None:
-                raise InputError(
-                    "Early stopping needs at least two rows or groups, so as to hold one out. "
-                    "Give more, or set early_stopping=False."
-                )
-            self.n_iter_, passed = found
+                self.n_iter_, passed = best_epoch_count(new_trainer, data, watch, rng)
             if not passed:
                 self._warn_stopped_short("max_epochs")
         trainer = new_trainer()

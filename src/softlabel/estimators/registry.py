@@ -6,11 +6,13 @@ from typing import Any
 
 from softlabel import losses
 from softlabel.errors import InputError
+from softlabel.estimators.auto import AutoClassifier
 from softlabel.estimators.base import SoftLabelClassifier
 from softlabel.estimators.label_correlations import EDL_LRL, LDL_LDM, LDL_SCL
 from softlabel.estimators.large_margin import LDL4C, LDLM, RWLM_LDL
 from softlabel.estimators.linear import LDL_HR, SA_BFGS, LinearClassifier
 from softlabel.estimators.network import AA_BP, LDL_LDML, NetworkClassifier
+from softlabel.estimators.self_tuning import BoostedClassifier, ForestClassifier, KernelClassifier
 from softlabel.estimators.simple import AA_KNN, PriorClassifier
 from softlabel.estimators.support_vectors import LDL_SVR, OneVsRestSVM
 
@@ -41,6 +43,14 @@ _COSTS = {"C": [0.001, 0.01, 0.1, 1.0, 10.0]}
 
 # fmt: off
 _TABLE = (
+    Method("auto", AutoClassifier, "Tunes and blends kernels, trees, linear models and networks",
+           ""),
+    Method("kernel", KernelClassifier, "Kernel ridge regression, tuned by leave-one-out",
+           "Saunders, Gammerman and Vovk, ICML 1998"),
+    Method("forest", ForestClassifier, "Extremely randomised trees on the distribution",
+           "Geurts, Ernst and Wehenkel, Machine Learning 2006", {"max_features": [0.1, 0.33, 1.0]}),
+    Method("boost", BoostedClassifier, "LightGBM on the distribution (the boost extra)",
+           "Ke et al., NeurIPS 2017", {"num_leaves": [4, 31], "max_features": [0.2, 0.8]}),
     Method("prior", PriorClassifier, "The mean distribution, whatever the features", ""),
     Method("ldl-hr", LDL_HR, "Linear: the top label with a margin, and the rest degrees", _HR,
            _HR_GRID),

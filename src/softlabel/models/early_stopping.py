@@ -29,15 +29,13 @@ class Watch:
 
 def best_epoch_count(
     new_trainer: Callable[[], Trainer], data: TrainingSet, watch: Watch, rng: np.random.Generator
-) -> tuple[int, bool] | None:
-    """The best number of epochs, and whether it was clearly passed; None if no row can be spared.
+) -> tuple[int, bool]:
+    """The best number of epochs, and whether it was clearly passed.
 
     A fifth of the rows are held out. Where that is only a few, several fifths are held out in
     turn, by networks that train side by side, since one noisy curve stops at random.
     """
     folds = data.folds(_FOLDS, rng)
-    if not folds.any():
-        return None
     n_runs = min(-(-_ENOUGH_HELD_OUT_ROWS * _FOLDS // len(data)), folds.max() + 1)
     runs = [_run(new_trainer(), data, folds == fold, watch.metric, rng) for fold in range(n_runs)]
     curve: list[float] = []

@@ -4,6 +4,8 @@ SciPy's takes no preconditioner, and its strong Wolfe search gives up at the kin
 terms. The weak Wolfe search used here steps across them (Lewis and Overton 2013).
 """
 
+import math
+import time
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 
@@ -25,12 +27,14 @@ class Stopping:
 
     On a convex objective: when the fall still expected is below `tol` times the fall so far.
     Otherwise: when ten iterations have lowered it by less than `tol` times its value, where the
-    fall so far stands in for the value if that is much smaller.
+    fall so far stands in for the value if that is much smaller. `deadline` is on the clock of
+    `time.monotonic`.
     """
 
     tol: float
     max_iter: int
     convex: bool
+    deadline: float = math.inf
 
 
 @dataclass(frozen=True)
@@ -84,7 +88,8 @@ def search(point: Array, precondition: Callable[[Array], Array], stopping: Stopp
     for iteration in range(stopping.max_iter + 1):
         direction = history.direction(gradient)
         slope = float(np.vdot(direction, gradient))
-        if _has_converged(values, slope, stopping) or iteration == stopping.max_iter:
+        out_of_time = iteration == stopping.max_iter or time.monotonic() > stopping.deadline
+        if out_of_time or _has_converged(values, slope, stopping):
             break
         found = yield from _line_search(point, value, direction, slope)
         if found is None:

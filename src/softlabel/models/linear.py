@@ -156,6 +156,11 @@ class LinearProblem:
         return products
 
 
+def tasks_at_once(data: TrainingSet) -> int:
+    """How many tasks `solve` can advance together, in modest memory."""
+    return max(1, 2**22 // (data.y.size + 8 * data.y.shape[1] * data.X.shape[1]))
+
+
 @contextmanager
 def linear_problem(
     data: TrainingSet, standardize: bool, tol: float, whole: bool = False

@@ -1,5 +1,7 @@
 """Training the network: its parameters, buffers and epochs, and stopping on held-out rows."""
 
+import math
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -85,8 +87,11 @@ class Trainer:
         weights, biases = zip(*((w.copy(), b.copy()) for w, b in self._layers()), strict=True)
         return Network(self.scaling, weights, biases)
 
-    def epochs(self, data: TrainingSet, subset: Array | None = None) -> Callable[[], float]:
-        """A function that trains one epoch, on all rows or a subset, and returns its mean loss."""
+    def epochs(self, data: TrainingSet, subset: Array | None = None) -> Callable[..., float]:
+        """A function that trains one epoch, on all rows or a subset, and returns its mean loss.
+
+        Given a deadline, it stops there.
+        """
         settings, X = self.settings, data.X
         used = np.arange(len(data)) if subset is None else subset
         weights = data.weights / data.weights.mean()
@@ -101,9 +106,11 @@ class Trainer:
         small = matrices.stored_values(X) <= _MOST_VALUES_TO_SCALE_AT_ONCE
         whole = self._features(X) if small else None
 
-        def epoch() -> float:
+        def epoch(deadline: float = math.inf) -> float:
             order, total = self.rng.permutation(used), 0.0
             for part in matrices.row_slices(len(used), rows_each):
+                if time.monotonic() > deadline:
+                    break
                 rows = order[part]
                 features, targets, places = (
                     (whole, packed, rows)

@@ -8,7 +8,7 @@ import numpy as np
 from softlabel._types import Array, Matrix
 from softlabel.errors import InputError
 from softlabel.models import matrices
-from softlabel.models.scaling import Scaling
+from softlabel.models.scaling import Scaling, Transform
 
 _VALUES_EACH = 2**21
 
@@ -154,10 +154,10 @@ class Kernel:
     """link(K dual + intercept), where K is the kernel between a row and the `centres`.
 
     The kernel is exp(-gamma r^2) if `shape` is "gaussian", and exp(-sqrt(gamma) r) if
-    "exponential", for the Euclidean distance r.
+    "exponential", for the Euclidean distance r after `transform`.
     """
 
-    scaling: Scaling
+    transform: Transform
     centres: Matrix
     shape: str
     gamma: float
@@ -170,9 +170,11 @@ class Kernel:
         require(self.shape in ("gaussian", "exponential"), "kernel")
 
     def predict_proba(self, X: Matrix) -> Array:
-        scaled, scores = self.scaling.apply(X), []
+        # Rounded as the centres were, so that a training row is at distance 0 from itself.
+        scaled = self.transform.apply(X, self.centres.dtype).astype(np.float64, copy=False)
+        centres, scores = self.centres.astype(np.float64, copy=False), []
         for rows in matrices.row_slices(X.shape[0], 2 * _VALUES_EACH // len(self.dual)):
-            distances = matrices.squared_distances(matrices.row_view(scaled, rows), self.centres)
+            distances = matrices.squared_distances(matrices.row_view(scaled, rows), centres)
             scores.append(similarities(distances, self.shape, self.gamma) @ self.dual)
         return to_distributions(np.concatenate(scores) + self.intercept, self.link)
 

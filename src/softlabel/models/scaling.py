@@ -1,13 +1,20 @@
 """What `standardize` does to features, and the column statistics that decide it."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from softlabel._types import Array, Matrix
 from softlabel.errors import InputError
 from softlabel.models import matrices
+
+
+class Transform(Protocol):
+    """A fitted map of the features."""
+
+    def apply(self, X: Matrix, dtype: Any = np.float64) -> Matrix:
+        """The mapped features."""
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,8 @@ class TrainingSet:
     """Finite features, distributions and positive weights.
 
     `groups` are codes from 0. `sparse_input` says that the user's matrix was sparse, which
-    decides the scaling; `X` may also be sparse because a dense one was mostly zeros.
+    decides the scaling; `X` may also be sparse because a dense one was mostly zeros. `started`
+    is when the fit began, for a model with a time limit.
     """
 
     X: Matrix
@@ -28,6 +29,7 @@ class TrainingSet:
     weights: Array
     groups: Array | None = None
     sparse_input: bool = False
+    started: float = 0.0
 
     def __len__(self) -> int:
         return len(self.y)
@@ -60,7 +62,13 @@ class TrainingSet:
 
     def folds(self, n_folds: int, rng: np.random.Generator) -> Array:
         """A fold number for each row; fewer folds than asked for if there are too few items."""
-        return assign_folds(top_label(self.y), self.groups, n_folds, rng)
+        folds = assign_folds(top_label(self.y), self.groups, n_folds, rng)
+        if not folds.any():
+            raise InputError(
+                "This method holds some rows out, so it needs at least two rows or groups. Give "
+                "more, or choose one that does not, such as sa-bfgs or early_stopping=False."
+            )
+        return folds
 
     def canonical(self) -> "TrainingSet":
         """Drop rows of weight 0; on small data, also merge repeats and fix the order.

@@ -17,7 +17,7 @@ from softlabel._types import Array
 from softlabel.data import encoder
 from softlabel.errors import InputError
 from softlabel.losses.base import Sum
-from softlabel.models import calibration, matrices, predictors, scaling
+from softlabel.models import blend, matrices, predictors, scaling, transforms, trees
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,12 +36,18 @@ class UnsavedLoss(losses.Loss):
 _CLASSES: dict[str, type] = {
     **encoder.RECORDS,
     "scaling": scaling.Scaling,
-    "calibration": calibration.Calibration,
+    "ranks": transforms.Ranks,
+    "whitening": transforms.Whitening,
     "constant": predictors.Constant,
     "linear": predictors.Linear,
     "network": predictors.Network,
     "neighbours": predictors.Neighbours,
     "kernel": predictors.Kernel,
+    "trees": trees.Trees,
+    "forest": trees.Forest,
+    "boosted": trees.Boosted,
+    "average": blend.Average,
+    "blend": blend.Blend,
     "loss-sum": Sum,
     "loss-unsaved": UnsavedLoss,
     "loss-cross-entropy": losses.CrossEntropy,

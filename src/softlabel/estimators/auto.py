@@ -1,0 +1,190 @@
+"""The default model: many candidates, tuned and blended on held-out predictions."""
+
+import math
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from softlabel import metrics
+from softlabel._progress import track
+from softlabel._threads import available_threads, in_threads, serial_blas
+from softlabel._types import Array
+from softlabel.estimators.base import SoftLabelClassifier
+from softlabel.estimators.parameters import METRICS, generator
+from softlabel.models import candidates
+from softlabel.models.boosting import lightgbm
+from softlabel.models.forest import forest_trials
+from softlabel.models.kernel_ridge import kernel_choices, kernel_trials
+from softlabel.models.predictors import Predictor
+from softlabel.models.stacking import stack
+from softlabel.models.training_set import TrainingSet
+from softlabel.models.validation import DISTRIBUTION, TOP_LABEL, Trial, Validation, aimed_at
+from softlabel.targets import top_shares
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_MOST_FEATURES_FOR_TREES = 5000
+_SHARE_OF_TIME_FOR_CANDIDATES = 0.85
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    name: str
+    run: Callable[[Validation, np.random.Generator], list[Trial]]
+
+
+class AutoClassifier(SoftLabelClassifier):
+    """Tunes kernels, a forest, linear models and networks, and blends them. It needs no tuning.
+
+    Each candidate learns both the distribution and the top label. The blend's weights come from
+    predictions for rows, or whole groups, that each candidate did not see. They also calibrate
+    the probabilities, and fall to zero, leaving the prior, when the features say nothing.
+    `leaderboard_` shows what was tried.
+
+    Args:
+        metric: What to be good at. "error_probability" and "kl_divergence" give the expected
+            distribution. "zero_one_loss" gives instead each label's chance of being on top.
+        time_limit: Seconds to aim for, not counting the first run's compilation. Candidates are
+            cut short or skipped to keep to it, so the model then depends on the machine.
+        boost: Also try LightGBM, which needs the `boost` extra. It is never used unasked, so the
+            model does not depend on what is installed.
+        random_state: Seeds the held-out rows and the candidates.
+    """
+
+    def __init__(
+        self,
+        metric: str = "error_probability",
+        *,
+        time_limit: float | None = None,
+        boost: bool = False,
+        random_state: Any = 0,
+    ) -> None:
+        self.metric = metric
+        self.time_limit = time_limit
+        self.boost = boost
+        self.random_state = random_state
+
+    @property
+    def leaderboard_(self) -> "pl.DataFrame":
+        """Each candidate's held-out metrics, settings and share of the blend, best first.
+
+        The blend's own row is a little optimistic, since its weights were chosen on those rows.
+        """
+        import polars as pl
+
+        self._check_fitted()
+        table = pl.DataFrame(self.trials_, infer_schema_length=None)
+        return table.sort(self.metric, nulls_last=True, maintain_order=True)
+
+    def _prepare(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> TrainingSet:
+        started = time.monotonic()
+        return replace(super()._prepare(X, y, sample_weight, groups), started=started)
+
+    def _fit(self, data: TrainingSet) -> Predictor:
+        return self._blend(data, *self._try_candidates(data))
+
+    @classmethod
+    def _fit_each(cls, models: Sequence[Self], data: TrainingSet) -> Iterator[Predictor]:
+        # The candidates do not depend on the metric, so one set serves every metric.
+        tried: dict[tuple[Any, ...], tuple[Validation, list[Trial], list[str]]] = {}
+        for model in models:
+            key = model.time_limit, model.boost, model.random_state
+            if key not in tried:
+                own = replace(data, started=time.monotonic()) if tried else data
+                tried[key] = model._try_candidates(own)
+            yield model._blend(data, *tried[key])
+
+    def _try_candidates(self, data: TrainingSet) -> tuple[Validation, list[Trial], list[str]]:
+        """The validation, its trials, and the names of the candidates that there was no time for."""
+        rng = generator(self.random_state)
+        hard = np.array_equal(top_shares(data.y), data.y)
+        validation = Validation.of(
+            data, (DISTRIBUTION,) if hard else (DISTRIBUTION, TOP_LABEL), rng
+        )
+        chosen, threads, lock = self._candidates(validation), available_threads(), threading.Lock()
+        waiting = len(chosen)
+        end = data.started + _SHARE_OF_TIME_FOR_CANDIDATES * (self.time_limit or math.inf)
+
+        def attempt(job: tuple[_Candidate, np.random.Generator]) -> list[Trial]:
+            nonlocal waiting
+            with lock:
+                # Twice a fair share, since the candidates come in order of their worth.
+                share, waiting = min(1.0, 2 * threads / waiting), waiting - 1
+            now = time.monotonic()
+            if now > end:
+                return []
+            return job[0].run(replace(validation, deadline=now + share * (end - now)), job[1])
+
+        trials, skipped = [], []
+        with track("Trying candidates", len(chosen)) as advance:
+            jobs = list(zip(chosen, rng.spawn(len(chosen)), strict=True))
+            for found, candidate in zip(in_threads(attempt, jobs), chosen, strict=True):
+                trials += found
+                skipped += [] if found else [candidate.name]
+                advance()
+        if not trials:
+            warnings.warn(
+                f"time_limit={self.time_limit} left no time for any candidate, so the model is "
+                "the prior. Raise it.",
+                stacklevel=4,
+            )
+        return validation, trials, skipped
+
+    def _candidates(self, validation: Validation) -> list[_Candidate]:
+        data = validation.train
+        kernels = [
+            _Candidate(choice.name, partial(kernel_trials, choice=choice))
+            for choice in kernel_choices(data)
+        ]
+        linear, networks = (
+            [
+                _Candidate(name, partial(run, target=target))
+                for name, target in zip(names, validation.targets, strict=False)
+            ]
+            for run, names in [
+                (candidates.linear_trials, ("sa-bfgs", "logistic")),
+                (candidates.network_trials, ("network", "ldl-ldml")),
+            ]
+        )
+        trees = [_Candidate("forest", forest_trials)] * (
+            data.X.shape[1] <= _MOST_FEATURES_FOR_TREES
+        )
+        if self.boost:
+            lightgbm()  # fail before any work if it is missing
+            trees.append(_Candidate("boost", candidates.boost_trials))
+        return [linear[0], kernels[0], *trees, *networks, *kernels[1:], *linear[1:]]
+
+    def _blend(
+        self, data: TrainingSet, validation: Validation, trials: list[Trial], skipped: list[str]
+    ) -> Predictor:
+        target = TOP_LABEL if self.metric == "zero_one_loss" else DISTRIBUTION
+        judged, prior = validation.judged, aimed_at(data, target).prior
+        with serial_blas():
+            stacked = stack(trials, aimed_at(judged, target), prior)
+
+        def row(name: str, aim: str, held_out: Array, share: Any, settings: str) -> dict[str, Any]:
+            scores = {metric: metrics.named(metric)(judged.y, held_out) for metric in METRICS}
+            return {
+                "candidate": name,
+                "target": aim,
+                **scores,
+                "share": share,
+                "settings": settings,
+            }
+
+        self.trials_ = [
+            row("blend", target, stacked.held_out, None, ""),
+            row("prior", target, np.tile(prior, (len(judged), 1)), None, ""),
+        ]
+        for trial, share in zip(trials, stacked.shares.tolist(), strict=True):
+            settings = ", ".join(f"{key}={value:.4g}" for key, value in trial.settings.items())
+            self.trials_.append(row(trial.name, trial.target, trial.held_out, share, settings))
+        self.trials_ += [{"candidate": name, "settings": "skipped: no time"} for name in skipped]
+        return stacked.blend

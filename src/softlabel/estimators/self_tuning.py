@@ -1,0 +1,172 @@
+"""Kernel, forest and boosted models, which tune themselves on held-out rows."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from softlabel import losses
+from softlabel._progress import track
+from softlabel._threads import in_threads
+from softlabel.estimators.base import SoftLabelClassifier
+from softlabel.estimators.parameters import generator
+from softlabel.losses.base import as_loss
+from softlabel.models.boosting import BoostSettings, boost
+from softlabel.models.forest import forest_trials
+from softlabel.models.kernel_ridge import RIDGES, KernelChoice, kernel_choices, kernel_trials
+from softlabel.models.predictors import Predictor
+from softlabel.models.stacking import stack
+from softlabel.models.training_set import TrainingSet
+from softlabel.models.validation import DISTRIBUTION, Trial, Validation
+
+
+class _Calibrated(SoftLabelClassifier):
+    random_state: Any
+
+    def _fit(self, data: TrainingSet) -> Predictor:
+        rng = generator(self.random_state)
+        validation = Validation.of(data, (DISTRIBUTION,), rng)
+        trial = self._best_trial(validation, rng)
+        self.settings_ = {"model": trial.name, **trial.settings}
+        return stack([trial], validation.judged, data.prior).blend
+
+    def _best_trial(self, validation: Validation, rng: np.random.Generator) -> Trial:
+        raise NotImplementedError
+
+
+class KernelClassifier(_Calibrated):
+    """Kernel ridge regression on the distributions, tuned and calibrated by leave-one-out.
+
+    It tries Gaussian and exponential kernels on the features scaled, ranked and whitened, and
+    keeps the best, which `settings_` describes. With `groups`, whole groups are left out. Above
+    20,000 rows it holds out a tenth instead.
+
+    Args:
+        ridge: The penalty. None chooses from 0.001 to 1,000.
+        gamma: Use only the kernel exp(-gamma r^2) on the scaled features. None chooses.
+        max_centres: Exact up to this many rows. Beyond, the kernel is approximated on this many
+            random rows, falling to 1,000 on large data.
+        standardize: Scale the features, so that their units do not matter.
+        random_state: Chooses the centres and the held-out rows.
+    """
+
+    def __init__(
+        self,
+        ridge: float | None = None,
+        *,
+        gamma: float | None = None,
+        max_centres: int = 2500,
+        standardize: bool = True,
+        random_state: Any = 0,
+    ) -> None:
+        self.ridge = ridge
+        self.gamma = gamma
+        self.max_centres = max_centres
+        self.standardize = standardize
+        self.random_state = random_state
+
+    def _best_trial(self, validation: Validation, rng: np.random.Generator) -> Trial:
+        choices = [KernelChoice("scaled", "gaussian", 0.3, self.gamma)]
+        if self.gamma is None:
+            others = kernel_choices(validation.train)
+            choices += [each for each in others if self.standardize or each.view == "scaled"]
+        ridges = RIDGES if self.ridge is None else [self.ridge]
+        seed = rng.integers(2**31)
+
+        def attempt(choice: KernelChoice) -> Trial:
+            same_rows = np.random.default_rng(seed)
+            options = self.standardize, self.max_centres, ridges
+            return kernel_trials(validation, same_rows, choice, *options)[0]
+
+        trials = []
+        with track("Trying kernels", len(choices)) as advance:
+            for trial in in_threads(attempt, choices):
+                trials.append(trial)
+                advance()
+        return min(trials, key=lambda t: float(validation.squared_error(DISTRIBUTION, t.held_out)))
+
+
+class ForestClassifier(_Calibrated):
+    """Extremely randomised trees on the distributions, tuned and calibrated out of bag.
+
+    Each tree sees four fifths of the rows or groups, and at most 30,000 rows. The rest choose how
+    far leaves shrink toward their ancestors, which `settings_` reports.
+
+    Args:
+        n_estimators: The number of trees.
+        max_features: The share of the features tried at each split, up to 100 of them.
+        min_samples_leaf: The fewest rows in a leaf. It is raised where leaves times labels would
+            make the model huge.
+        random_state: Seeds the trees.
+    """
+
+    def __init__(
+        self,
+        n_estimators: int = 200,
+        *,
+        max_features: float = 0.33,
+        min_samples_leaf: int = 3,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.max_features = max_features
+        self.min_samples_leaf = min_samples_leaf
+        self.random_state = random_state
+
+    def _best_trial(self, validation: Validation, rng: np.random.Generator) -> Trial:
+        options = self.n_estimators, self.max_features, self.min_samples_leaf
+        return forest_trials(validation, rng, *options)[0]
+
+
+class BoostedClassifier(SoftLabelClassifier):
+    """LightGBM's boosted trees, on any loss. Fitting needs the `boost` extra; predicting does not.
+
+    `n_iter_` is the number of rounds. 0 means that no round beat the prior on held-out rows.
+
+    Args:
+        loss: A sum of terms from `sl.losses`, or your own. None is `CrossEntropy()`.
+        n_estimators: The most rounds, or without early stopping their exact number.
+        learning_rate: The share of each tree's step that is taken.
+        num_leaves: The most leaves in a tree.
+        min_samples_leaf: The fewest rows in a leaf, up to a tenth of the rows.
+        max_features: The share of the features that each tree may use.
+        early_stopping: Find the best number of rounds by the loss on a held-out fifth of the rows
+            or groups, then train that many on all rows.
+        random_state: Seeds the features and the held-out rows.
+    """
+
+    def __init__(
+        self,
+        loss: Any = None,
+        *,
+        n_estimators: int = 1000,
+        learning_rate: float = 0.1,
+        num_leaves: int = 31,
+        min_samples_leaf: int = 20,
+        max_features: float = 0.5,
+        early_stopping: bool = True,
+        random_state: Any = 0,
+    ) -> None:
+        self.loss = loss
+        self.n_estimators = n_estimators
+        self.learning_rate = learning_rate
+        self.num_leaves = num_leaves
+        self.min_samples_leaf = min_samples_leaf
+        self.max_features = max_features
+        self.early_stopping = early_stopping
+        self.random_state = random_state
+
+    def _fit(self, data: TrainingSet) -> Predictor:
+        rng = generator(self.random_state)
+        loss = losses.CrossEntropy() if self.loss is None else as_loss(self.loss)
+        shape = self.num_leaves, self.min_samples_leaf, self.max_features
+        settings = BoostSettings(loss, self.n_estimators, self.learning_rate, *shape)
+        seed, rounds = int(rng.integers(2**31)), self.n_estimators
+        if self.early_stopping:
+            held = data.folds(5, rng) == 0
+            train, test = data.take(np.flatnonzero(~held)), data.take(np.flatnonzero(held))
+            rounds = boost(train, settings, seed, test)[1]
+        model, self.n_iter_ = boost(data, replace(settings, rounds=rounds), seed)
+        if self.early_stopping and rounds == self.n_estimators:
+            self._warn_stopped_short("n_estimators")
+        return model
