@@ -29,7 +29,8 @@ def demo(
     comparison = steps.compare_methods(data)
     comparison.write(files.report)
     print(comparison.render("text"), flush=True)
-    predictions = steps.train(data, files.model)
+    print("To be quick, the demo does not tune ldl-hr and ldl-ldml. `softlabel compare` does.\n")
+    predictions = steps.train(data, comparison, files.model)
     print(f"Predictions of {steps.METHOD} for made-up words\n")
     print(table(predictions.columns, predictions.rows()))
     votes, options = shlex.quote(str(files.votes)), f"--labels {','.join(steps.LABELS)} --text word"

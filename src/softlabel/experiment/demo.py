@@ -1,6 +1,7 @@
 """The demo: real votes that come with an installed package, so that it needs no network."""
 
 import json
+import statistics
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
@@ -10,9 +11,9 @@ import polars as pl
 
 from softlabel.data import Data, read
 from softlabel.data.writing import write_table
+from softlabel.estimators import make
 from softlabel.experiment.compare import compare
 from softlabel.experiment.comparison import Comparison
-from softlabel.model_selection import tune
 from softlabel.persist import save
 
 CREDIT = (
@@ -21,10 +22,9 @@ CREDIT = (
 )
 LABELS = ("negative", "neutral", "positive")
 METHOD = "sa-bfgs"
-_COMPARED = ("logistic", "sa-bfgs", "ldl-hr", "ldl-ldml")
-_REPEATS = 5
+_REPEATS = 4
 # The lexicon has slurs and obscenities, so none of its own words is ever shown.
-_NEW_WORDS = ("wonderfulest", "joyfullest", "unhappyish", "gloomful", "hopelessest", ":-)))))")
+_NEW_WORDS = ("wonderfulest", "joyfullest", "unhappyish", "gloomful", "hopelessest", ":^)))")
 
 
 @dataclass(frozen=True)
@@ -55,12 +55,23 @@ def write_votes(path: Path) -> Data:
 
 def compare_methods(data: Data) -> Comparison:
     """The majority vote beside the papers' methods, on held-out words."""
-    return compare(data, _COMPARED, repeats=_REPEATS)
+    # Tuning the last two takes minutes, so they get the usual penalty and Adam's usual step.
+    methods = {
+        "logistic": "logistic",
+        METHOD: METHOD,
+        "ldl-hr (untuned)": make("ldl-hr", alpha=1.0),
+        "ldl-ldml (untuned)": make(
+            "ldl-ldml", learning_rate=0.001, patience=3, metric="kl_divergence"
+        ),
+    }
+    return compare(data, methods, repeats=_REPEATS)
 
 
-def train(data: Data, path: Path) -> pl.DataFrame:
+def train(data: Data, comparison: Comparison, path: Path) -> pl.DataFrame:
     """Save a model of all the words, and return its predictions for a few made-up ones."""
-    model = tune(METHOD, data.X, data.named_y, metric="kl_divergence", cv=3).model
+    trials = comparison.datasets[data.name].results[METHOD]
+    tuned = [float(trial.outcome("kl_divergence").parameters["alpha"]) for trial in trials]
+    model = make(METHOD, alpha=statistics.mode(tuned)).fit(data.X, data.named_y)
     save(model, path, data.options.to_dict())
     words = pl.DataFrame({"word": _NEW_WORDS})
     shares = pl.DataFrame(model.predict_proba(words), schema=LABELS, orient="row")

@@ -11,7 +11,7 @@ from softlabel import targets
 from softlabel._types import Array
 from softlabel.data import Data
 from softlabel.errors import InputError
-from softlabel.estimators import make
+from softlabel.estimators.registry import make, method_of
 from softlabel.model_selection import TopLabelKFold, tune
 
 _MODEL_VOTES = 2.0  # a prediction counts for as much as this many votes
@@ -28,7 +28,7 @@ def review(
     """List the items of `data` that are most worth more votes, most urgent first.
 
     An item's true distribution is taken to follow a Dirichlet of its votes plus twice its
-    out-of-fold prediction by `method`, a name or an estimator. Without inputs, the mean
+    out-of-fold prediction by `method`, a name or any classifier; this package's own are tuned on their grids. Without inputs, the mean
     distribution stands in for the prediction. `top` keeps only that many items.
 
     The columns are `id`, `reason`, `chance_majority_wrong`, `votes`, `majority`,
@@ -103,6 +103,7 @@ def _predict_out_of_fold(data: Data, method: Any, random_state: int) -> Array | 
         estimator,
         data.X,
         data.y,
+        grid=named.grid if (named := method_of(estimator)) else {},
         metric="kl_divergence",
         cv=TopLabelKFold(_FOLDS, random_state=random_state),
         groups=data.groups,

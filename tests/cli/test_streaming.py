@@ -1,0 +1,90 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import softlabel as sl
+from softlabel.data import chunks
+from softlabel.experiment import streaming
+
+FIT = "fit parts --labels a,b,c -o m.slm"
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """A folder that counts as large, in 20 chunks, and sorted so that its end is all one label."""
+    rng = np.random.default_rng(0)
+    x = np.sort(rng.normal(size=4000))
+    y = sl.normalize(np.exp(np.outer(x, [-3, 0, 3]) + np.array([0, 1, 0])))
+    frame = pl.DataFrame(
+        {
+            "x": 1e3 + x,
+            "shade": rng.choice(["dark", "light"], len(x)),
+            "site": rng.integers(40, size=len(x)),
+            **dict(zip("abc", rng.multinomial(rng.integers(5, 20, len(x)), y).T, strict=True)),
+        }
+    )
+    (tmp_path / "parts").mkdir()
+    for number, part in enumerate(frame.iter_slices(900)):
+        part.write_parquet(tmp_path / f"parts/{number}.parquet")
+    frame.write_parquet(tmp_path / "whole.parquet")
+    monkeypatch.setattr(streaming, "LARGE_BYTES", 10_000)
+    monkeypatch.setattr(chunks, "_rows_in_a_chunk", lambda sample: 200)
+
+
+def scores(softlabel, source):
+    return json.loads(softlabel(f"evaluate m.slm {source} --json").out)
+
+
+def test_sorted_data_is_learned_as_well_as_in_memory(softlabel, folder):
+    softlabel("fit whole.parquet --labels a,b,c --ignore site --method sa-bfgs -o m.slm")
+    in_memory = scores(softlabel, "whole.parquet")
+    assert "streamed" in softlabel(f"{FIT} --ignore site --metric kl_divergence").err
+    assert scores(softlabel, "parts")["kl_divergence"] < in_memory["kl_divergence"] + 0.02
+    assert sl.load("m.slm").learning_rate == sl.AA_BP().learning_rate
+    assert {path.name for path in Path().iterdir()} == {"m.slm", "parts", "whole.parquet"}
+
+
+def test_predict_and_evaluate_give_the_same_in_chunks(softlabel, folder):
+    assert "into memory" in softlabel(f"{FIT} --method sa-bfgs --set alpha=300").err
+    assert scores(softlabel, "parts") == pytest.approx(scores(softlabel, "whole.parquet"))
+    streamed, whole = (softlabel(f"predict m.slm {s}").frame() for s in ("parts", "whole.parquet"))
+    assert streamed["id", "label"].equals(whole["id", "label"])
+    np.testing.assert_allclose(streamed[:, 2:], whole[:, 2:])
+
+
+def test_each_pass_sees_each_row_once_and_repeats_with_its_seed(softlabel, folder):
+    command = f"{FIT} --method ldl-ldml --set early_stopping=false --set max_epochs=2"
+    softlabel(command)
+    first = sl.load("m.slm")
+    assert first.total_weight_ == pytest.approx(2 * 4000)
+    softlabel(command)
+    np.testing.assert_array_equal(
+        first.predictor_.weights[0], sl.load("m.slm").predictor_.weights[0]
+    )
+
+
+def test_held_out_groups_are_never_trained_on(softlabel, folder, monkeypatch):
+    seen = {"partial_fit": set(), "predict_proba": set()}
+    for name, values in seen.items():
+
+        def spy(model, X, *rest, values=values, method=getattr(sl.AA_BP, name), **options):  # noqa: B008
+            values.update(X["x"])
+            return method(model, X, *rest, **options)
+
+        monkeypatch.setattr(sl.AA_BP, name, spy)
+    softlabel(f"{FIT} --group site --set max_epochs=1")
+    site_of = dict(pl.read_parquet("whole.parquet")["x", "site"].rows())
+    trained, held_out = ({site_of[x] for x in values} for values in seen.values())
+    assert held_out
+    assert len(trained) + len(held_out) == len(trained | held_out) == 40
+
+
+def test_a_damaged_late_file_leaves_no_output(softlabel, folder):
+    softlabel(f"{FIT} --method prior")
+    Path("parts/9.parquet").write_text("damaged")
+    assert "9.parquet" in softlabel("predict m.slm parts -o out.csv", status=2).err
+    assert "9.parquet" in softlabel("predict m.slm parts", status=2).err
+    assert not Path("out.csv").exists()
