@@ -9,27 +9,70 @@ from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
 
-_MODULES = ("datasets", "losses", "metrics", "model_selection", "plot", "theory")
+if TYPE_CHECKING:
+    from softlabel import datasets, losses, metrics, model_selection, plot, theory
+    from softlabel.data import Data, read
+    from softlabel.errors import InputError, MissingExtraError
+    from softlabel.estimators import (
+        AA_BP,
+        AA_KNN,
+        EDL_LRL,
+        LDL4C,
+        LDL_HR,
+        LDL_LDM,
+        LDL_LDML,
+        LDL_SCL,
+        LDL_SVR,
+        LDLM,
+        RWLM_LDL,
+        SA_BFGS,
+        AutoClassifier,
+        BoostedClassifier,
+        ForestClassifier,
+        KernelClassifier,
+        LinearClassifier,
+        NetworkClassifier,
+        PriorClassifier,
+        SoftLabelWrapper,
+        make,
+        methods,
+    )  # fmt: skip
+    from softlabel.experiment.compare import compare
+    from softlabel.experiment.review import review
+    from softlabel.persist import load, save
+    from softlabel.targets import normalize
+
+__all__ = [
+    "AA_BP", "AA_KNN", "EDL_LRL", "LDL4C", "LDLM", "LDL_HR", "LDL_LDM", "LDL_LDML", "LDL_SCL",
+    "LDL_SVR", "RWLM_LDL", "SA_BFGS", "AutoClassifier", "BoostedClassifier", "Data",
+    "ForestClassifier", "InputError", "KernelClassifier", "LinearClassifier", "MissingExtraError",
+    "NetworkClassifier", "PriorClassifier", "SoftLabelWrapper", "compare", "datasets", "load",
+    "losses", "make", "methods", "metrics", "model_selection", "normalize", "plot", "read",
+    "review", "save", "theory",
+]  # fmt: skip
+
+_MODULES = ("datasets", "losses", "metrics", "model_selection", "plot", "theory", "torch")
+# Every other name is an estimator.
 _HOMES = {
-    "errors": ("InputError", "MissingExtraError"),
-    "targets": ("normalize",),
-    "data": ("Data", "read"),
-    "estimators": (
-        "AA_BP", "AA_KNN", "EDL_LRL", "LDL4C", "LDLM", "LDL_HR", "LDL_LDM", "LDL_LDML",
-        "LDL_SCL", "LDL_SVR", "RWLM_LDL", "SA_BFGS", "AutoClassifier", "BoostedClassifier",
-        "ForestClassifier", "KernelClassifier", "LinearClassifier", "NetworkClassifier",
-        "PriorClassifier", "SoftLabelWrapper", "make", "methods",
-    ),
-    "persist": ("load", "save"),
-    "experiment.compare": ("compare",),
-    "experiment.review": ("review",),
-}  # fmt: skip
-_HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
+    "Data": "data",
+    "InputError": "errors",
+    "MissingExtraError": "errors",
+    "compare": "experiment.compare",
+    "load": "persist",
+    "normalize": "targets",
+    "read": "data",
+    "review": "experiment.review",
+    "save": "persist",
+}
 
+if not TYPE_CHECKING:  # a type checker would take any misspelt name as found
 
-def __getattr__(name: str) -> Any:
-    if name in _MODULES or name == "torch":
-        return import_module(f"{__name__}.{name}")
-    if name in _HOME_OF:
-        return getattr(import_module(f"{__name__}.{_HOME_OF[name]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    def __getattr__(name: str) -> Any:
+        if name in _MODULES:
+            return import_module(f"{__name__}.{name}")
+        if name in __all__:
+            return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'estimators')}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -19,6 +19,7 @@ from softlabel.estimators.parameters import _RULES, check_parameters
 
 ESTIMATORS = {
     **{name: sl.make(name) for name in sl.methods()},
+    "forest": sl.ForestClassifier(15),
     "network": sl.NetworkClassifier(),
     "wrapper": sl.SoftLabelWrapper(LogisticRegression()),
 }

@@ -102,7 +102,7 @@ class AutoClassifier(SoftLabelClassifier):
             yield model._blend(data, *tried[key])
 
     def _try_candidates(self, data: TrainingSet) -> tuple[Validation, list[Trial], list[str]]:
-        """The validation, its trials, and the names of the candidates that there was no time for."""
+        """The validation, its trials, and the candidates that there was no time for."""
         rng = generator(self.random_state)
         hard = np.array_equal(top_shares(data.y), data.y)
         validation = Validation.of(

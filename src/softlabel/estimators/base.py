@@ -47,17 +47,26 @@ class SoftLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Args:
             X: An array, a list, a SciPy sparse matrix, or a pandas or polars frame. A frame may
                 hold gaps, categories, dates and text; their encoding becomes part of the model.
+                Linear methods also take a Dask array, which stays on its workers.
             y: One label a row, or one distribution a row. For counts, use `sl.normalize`.
             sample_weight: A weight for each row. A weight of 2 counts as two such rows.
             groups: A name for each row. Methods that hold rows out keep each group together.
         """
-        self.predictor_ = self._fit(self._prepare(X, y, sample_weight, groups))
+        if inputs.is_dask_array(X):
+            self.predictor_ = self._fit_on_cluster(X, y, sample_weight)
+        else:
+            self.predictor_ = self._fit(self._prepare(X, y, sample_weight, groups))
         return self
 
     def predict_proba(self, X: Any) -> Array:
         """A distribution for each row, with one column for each label in `classes_`."""
-        features = self._features(X)
-        return predict_in_blocks(self.predictor_, features)
+        self._check_fitted()
+        if inputs.is_dask_array(X):  # only the predictions are gathered
+            whole_rows = X.rechunk({1: -1})
+            chunks = whole_rows.chunks[0], len(self.classes_)
+            lazy = whole_rows.map_blocks(self.predict_proba, chunks=chunks, meta=np.empty((0, 0)))
+            return np.asarray(lazy.compute())
+        return predict_in_blocks(self.predictor_, self._features(X))
 
     def predict(self, X: Any) -> Array:
         """The label with the largest probability, for each row."""
@@ -80,6 +89,12 @@ class SoftLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _fit(self, data: TrainingSet) -> Predictor:
         raise NotImplementedError
 
+    def _fit_on_cluster(self, X: Any, y: Any, sample_weight: Any) -> Predictor:
+        raise InputError(
+            f"{type(self).__name__} needs all rows on one machine. Pass X.compute() if they fit "
+            "in memory, or choose a linear method such as sa-bfgs or ldl-hr."
+        )
+
     @classmethod
     def _fit_each(cls, models: Sequence[Self], data: TrainingSet) -> Iterator[Predictor]:
         """Fit models that differ only in their parameters. Subclasses share work between them."""
@@ -95,13 +110,16 @@ class SoftLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_lengths(matrix.shape[0], len(distributions))
         codes = group_codes(groups, len(distributions))
         data = TrainingSet(matrix, distributions, weights, codes, sparse_input).canonical()
-        self.prior_ = data.prior
+        self._set_prior(data.prior)
+        return data
+
+    def _set_prior(self, prior: Array) -> None:
+        self.prior_ = prior
         if np.count_nonzero(self.prior_) < 2:
             raise InputError(
                 f"y has only one class, {self.classes_[self.prior_.argmax()]}, so there is nothing "
                 "to learn. Give rows with votes for at least two labels."
             )
-        return data
 
     def _forget(self) -> None:
         for name in [name for name in vars(self) if name.endswith("_")]:

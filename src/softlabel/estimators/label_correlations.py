@@ -23,6 +23,9 @@ class _Clustered(LinearModel):
     n_clusters: int
     random_state: Any
 
+    def _sums_over_rows(self) -> bool:
+        return False
+
     @classmethod
     def _fit_each(cls, models: Sequence[Self], data: TrainingSet) -> Iterator[Predictor]:
         for model in models:

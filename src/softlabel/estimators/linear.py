@@ -4,10 +4,15 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any, Self
 
+import numpy as np
+
 from softlabel import losses
 from softlabel._types import Array
-from softlabel.estimators.base import SoftLabelClassifier
+from softlabel.estimators.base import SoftLabelClassifier, learn_targets
+from softlabel.estimators.parameters import check_parameters
 from softlabel.losses.base import Loss, as_loss, is_convex
+from softlabel.models.cluster import cluster_problem
+from softlabel.models.inputs import is_dask_array
 from softlabel.models.lbfgs import Stopping
 from softlabel.models.linear import LinearProblem, Task, linear_problem, tasks_at_once
 from softlabel.models.predictors import Linear, Predictor
@@ -57,6 +62,25 @@ class LinearModel(SoftLabelClassifier):
 
     def _fit(self, data: TrainingSet) -> Predictor:
         return next(self._fit_each([self], data))
+
+    def _fit_on_cluster(self, X: Any, y: Any, sample_weight: Any) -> Predictor:
+        if not self._sums_over_rows():
+            return super()._fit_on_cluster(X, y, sample_weight)
+        self._forget()
+        check_parameters(self)
+        if is_dask_array(y):
+            self.classes_ = learn_targets(
+                np.unique(y).compute() if y.ndim == 1 else y[:1].compute()
+            )[1]
+        else:
+            y, self.classes_ = learn_targets(y)
+        problem = cluster_problem(X, y, sample_weight, self.classes_, self.standardize)
+        self._set_prior(problem.prior)
+        self.encoder_, self.n_features_in_ = None, X.shape[1]
+        return self._solve([self], problem)[0]
+
+    def _sums_over_rows(self) -> bool:
+        return True
 
     @classmethod
     def _fit_each(cls, models: Sequence[Self], data: TrainingSet) -> Iterator[Predictor]:

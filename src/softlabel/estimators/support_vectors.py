@@ -70,6 +70,9 @@ class LDL_SVR(LinearModel):
     def _penalty(self) -> float:
         return 1 / self.C
 
+    def _sums_over_rows(self) -> bool:
+        return self.kernel == "linear"
+
     @classmethod
     def _fit_each(cls, models: Sequence[Self], data: TrainingSet) -> Iterator[Predictor]:
         if all(model.kernel == "linear" for model in models):

@@ -19,6 +19,11 @@ def is_frame(X: Any) -> bool:
     return hasattr(X, "columns")
 
 
+def is_dask_array(X: Any) -> bool:
+    """Whether `X` is a Dask array, without importing Dask."""
+    return hasattr(X, "__dask_graph__") and hasattr(X, "chunks")
+
+
 def take(X: Any, rows: Any) -> Any:
     """The given rows of an array, list, frame or sparse matrix; None stays None."""
     if X is None:

@@ -18,7 +18,7 @@ Objective = Callable[[Array], tuple[float, Array]]
 
 _WINDOW = 10
 _MOST_TRIALS = 25
-_LARGE_MODEL = 200_000
+_HISTORY_VALUES = 400_000
 
 
 @dataclass(frozen=True)
@@ -148,8 +148,9 @@ class _History:
     """The last steps and changes of gradient, applied as matrix products instead of two loops."""
 
     def __init__(self, like: Array, precondition: Callable[[Array], Array]) -> None:
-        large = like.size > _LARGE_MODEL
-        pairs, dtype = (5, np.float32) if large else (20, np.float64)
+        # For a large model, a long history would cost more time and memory than the data does.
+        pairs = int(np.clip(_HISTORY_VALUES // like.size, 5, 20))
+        dtype = np.float64 if pairs == 20 else np.float32
         self.precondition = precondition
         self.steps = np.zeros((pairs, like.size), dtype)
         self.changes = np.zeros((pairs, like.size), dtype)

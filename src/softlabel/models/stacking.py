@@ -17,8 +17,10 @@ from softlabel.models.validation import Trial
 
 _MOST_VALUES = 2**23
 # In rows: how strongly the weights are drawn toward being small, and so toward being equal.
-_RIDGE = 100.0
-_CHANCE_GAIN = 2.0
+_RIDGE = 50.0
+# Held-out rows train one another's models, and every trial was tuned on them, so pure noise often
+# reaches a Wald statistic of 5, and now and then 15.
+_CHANCE_GAIN = 10.0
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,7 @@ def _fit(
 
 
 def _trust(loss: BoundLoss, base: Array, change: Array) -> float:
-    """1 - chance / W, or 0, for the Wald statistic W of the change's gain over the prior."""
+    """1 - (chance / W)^2, or 0, for the Wald statistic W of the change's gain over the prior."""
     unchanged = np.tile(base[:, None], change.shape[1])
     changed = unchanged + change
     gains = loss(unchanged) - loss(changed)
@@ -101,4 +103,4 @@ def _trust(loss: BoundLoss, base: Array, change: Array) -> float:
         return 0.0
     # At its best length, a direction's gain is half of its slope at the prior; hence the 4.
     wald = 4 * gains.sum() ** 2 / (len(gains) * gains.var() + 1e-300)
-    return float(max(0.0, 1 - _CHANCE_GAIN / wald))
+    return float(max(0.0, 1 - (_CHANCE_GAIN / wald) ** 2))
