@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
@@ -39,6 +40,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except KeyboardInterrupt:
         note("Interrupted.")
+        if argv is None and threading.active_count() > 1:
+            # A worker thread may be deep in LAPACK, which a normal exit would wait for.
+            sys.stderr.flush()
+            os._exit(_INTERRUPTED)
         return _INTERRUPTED
     except BrokenPipeError:
         # Python flushes standard output again as it exits, which must not fail a second time.

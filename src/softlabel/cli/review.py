@@ -35,7 +35,7 @@ def review(
     from softlabel.estimators import make
     from softlabel.experiment.review import review as rank_items
 
-    check_writable(output, data, flags and flags.join)
+    check_writable(output, data, flags.join if flags else None)
     model = make(method)
     if embed is not None:
         model.set_embedding(embed)

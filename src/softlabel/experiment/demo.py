@@ -24,7 +24,7 @@ LABELS = ("negative", "neutral", "positive")
 METHOD = "sa-bfgs"
 _REPEATS = 4
 # The lexicon has slurs and obscenities, so none of its own words is ever shown.
-_NEW_WORDS = ("wonderfulest", "joyfullest", "unhappyish", "gloomful", "hopelessest", ":^)))")
+_NEW_WORDS = ("wonderfulest", "joyfullest", "unhappyish", "gloomsome", "hopelessest", ":^)))")
 
 
 @dataclass(frozen=True)

@@ -28,8 +28,9 @@ def review(
     """List the items of `data` that are most worth more votes, most urgent first.
 
     An item's true distribution is taken to follow a Dirichlet of its votes plus twice its
-    out-of-fold prediction by `method`, a name or any classifier; this package's own are tuned on their grids. Without inputs, the mean
-    distribution stands in for the prediction. `top` keeps only that many items.
+    out-of-fold prediction by `method`, a name or any classifier; this package's own are tuned on
+    their grids. Without inputs, the mean distribution stands in for the prediction. `top` keeps
+    only that many items.
 
     The columns are `id`, `reason`, `chance_majority_wrong`, `votes`, `majority`,
     `majority_share` and `predicted`.
