@@ -101,7 +101,7 @@ def methods() -> list[str]:
     return list(METHODS)
 
 
-def make(name: str, **parameters: Any) -> SoftLabelClassifier:
+def make(name: str, /, **parameters: Any) -> SoftLabelClassifier:
     """A new estimator for the named method.
 
     >>> make("ldl-hr", margin=0.1)

@@ -1,9 +1,4 @@
-"""The built-in loss terms.
-
-In the formulas p is the softmax of a row's scores, d its distribution, t its top label (the
-first, on a tie), and Delta_k its k-th largest degree minus the next. The worked numbers are for
-d = (0.5, 0.3, 0.2) and p = (0.25, 0.5, 0.25).
-"""
+"""The built-in loss terms. The symbols are explained in `softlabel.losses`."""
 
 import math
 from dataclasses import dataclass

@@ -1,0 +1,44 @@
+# Each target sets up what it needs, in a virtual environment of its own.
+PYTHON ?= python3
+VENV ?= .venv
+PEERS ?= .venv-peers
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint docs bench
+
+demo: $(VENV)/installed-core
+	$(BIN)/softlabel demo
+
+test: $(VENV)/installed-test
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 4
+
+lint: $(VENV)/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: $(VENV)/installed-dev
+	$(BIN)/mkdocs build --strict --quiet
+
+bench: $(VENV)/installed-test $(PEERS)/installed
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE \
+		$(BIN)/python benchmarks/speed.py --peers $(PEERS)/bin/python $(ARGS)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "softlabel needs Python 3.11 or newer. Try: make PYTHON=python3.12"; exit 1; }
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed-core: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e .
+	@touch $@
+
+$(VENV)/installed-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e ".[$*]"
+	@touch $@
+
+$(PEERS)/installed: benchmarks/peers.txt
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/python -m pip install -q -r $<
+	@touch $@

@@ -1,0 +1,154 @@
+"""The default model against the papers' best cells, the prior, and the real vote files.
+
+Each partition's result is kept in results/accuracy, so an interrupted run resumes. Delete that
+folder after changing the model.
+"""
+
+import argparse
+import json
+import os
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from scipy import stats
+
+import softlabel as sl
+from softlabel.experiment.papers import published
+from softlabel.experiment.splits import Partition
+from softlabel.models.inputs import checked_matrix
+from softlabel.models.predictors import predict_in_blocks
+
+ROOT = Path(__file__).resolve().parents[1]
+SHARED = ROOT.parent / "shared"
+METRICS = {
+    "zero_one_loss": partial(sl.metrics.zero_one_loss, ties="first"),
+    "error_probability": sl.metrics.error_probability,
+}
+FAMILIES = {
+    "kernels": ("kernel",),
+    "forest": ("forest",),
+    "linear": ("sa-bfgs", "logistic"),
+    "networks": ("network", "ldl-ldml"),
+}
+
+
+def one_partition(data, partition):
+    """Each metric's test result, in percent: the blend, the prior, and each family's part.
+
+    This is `AutoClassifier(metric).fit` in its two steps, so that the candidates, which do not
+    depend on the metric, are trained once.
+    """
+    train, test = partition.rows(data)
+    model = sl.AutoClassifier()
+    rows = model._prepare(data.X[train], data.y[train], None, None)
+    validation, trials, _ = model._try_candidates(rows)
+    features = checked_matrix(data.X[test])
+    remembered = [
+        replace(trial, predictor=Remembered(trial.predictor, features)) for trial in trials
+    ]
+    result = {}
+    for metric, measure in METRICS.items():
+
+        def error(chosen, metric=metric, measure=measure):
+            blend = model.set_params(metric=metric)._blend(rows, validation, chosen, [])
+            return 100 * measure(data.y[test], blend.predict_proba(features))
+
+        own = result[metric] = {"prior": error([]), "auto": error(remembered)}
+        board = model.trials_
+        for family, names in FAMILIES.items():
+            own[f"share {family}"] = sum(
+                r["share"] for r in board if r["candidate"].startswith(names)
+            )
+            if partition.test_size == 0.5:
+                others = [trial for trial in remembered if not trial.name.startswith(names)]
+                own[f"without {family}"] = error(others)
+    return result
+
+
+class Remembered:
+    """A member's predictions for the test rows, worked out once for all the blends."""
+
+    def __init__(self, predictor, features):
+        self.probabilities = predict_in_blocks(predictor, features)
+
+    def predict_proba(self, _):
+        return self.probabilities
+
+
+def against_paper(paper, numbers, test_size):
+    tables = {table.metric: table for table in published.tables(paper) if table.number in numbers}
+    rows = []
+    for name in tables["zero_one_loss"].cells:
+        if not (Path(os.environ["SOFTLABEL_DATA"]) / f"{name}.mat").exists():
+            print(f"{name}: not run")
+            continue
+        data = sl.datasets.load(name)
+        for seed in range(10):
+            path = ROOT / "results" / "accuracy" / f"{name}-{test_size}-{seed}.json"
+            if not path.exists():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_text(json.dumps(one_partition(data, Partition(seed, test_size))))
+            for metric, values in json.loads(path.read_text()).items():
+                best = min(cell.mean for cell in tables[metric].cells[name].values())
+                rows.append({"metric": metric, "set": name, "published": best, **values})
+    for (metric,), table in pl.DataFrame(rows).group_by("metric", maintain_order=True):
+        means = table.drop("metric").group_by("set", maintain_order=True).mean()
+        print(
+            f"\n{paper}, {metric}: lower on {(means['auto'] < means['published']).sum()} of {len(means)}"
+        )
+        print(means.select("set", "published", "auto", "prior"))
+        print(means.select("^share .*$", pl.col("^without .*$") - pl.col("auto")).mean())
+        for (name,), own in table.group_by("set", maintain_order=True):
+            if own["auto"].mean() > own["prior"].mean():
+                p_value = stats.ttest_rel(own["auto"], own["prior"]).pvalue
+                print(f"{name} is above the prior; plain paired t-test, p = {p_value:.2f}")
+
+
+def votes():
+    from amazon import read_amazon
+
+    options = {"labels": "ae..uw", "features": "dur..f3_8", "group": "speaker"}
+    for data in (
+        sl.read(SHARED / "votes" / "vowels.csv", **options),
+        read_amazon(SHARED / "votes"),
+    ):
+        p = sl.model_selection.out_of_fold("auto", data.X, data.y, groups=data.groups)
+        error, kl = sl.metrics.error_probability(data.y, p), sl.metrics.kl_divergence(data.y, p)
+        print(f"{data.name}: error probability {error:.4f}, KL {kl:.4f}")
+
+
+def noise():
+    """Real distributions, with features that are random numbers."""
+    for name in ("SJAFFE", "Natural_Scene", "M2B", "Yeast_spo5"):
+        data, excess = sl.datasets.load(name), []
+        for seed in range(5):
+            X = np.random.default_rng(seed).normal(size=(len(data.y), 30))
+            train, test = Partition(seed, 0.5).rows(data)
+            auto, prior = (
+                sl.make(method).fit(X[train], data.y[train]).predict_proba(X[test])
+                for method in ("auto", "prior")
+            )
+            measures = sl.metrics.error_probability, sl.metrics.kl_divergence
+            excess.append(
+                [each(data.y[test], auto) - each(data.y[test], prior) for each in measures]
+            )
+        print(f"{name}: above the prior by {np.mean(excess, axis=0).round(4)} (error, KL)")
+
+
+PARTS = {
+    "ldl-ldml": partial(against_paper, "ldl-ldml", (5, 6), 0.5),
+    "ldl-hr": partial(against_paper, "ldl-hr", (2, 3), 0.1),
+    "votes": votes,
+    "noise": noise,
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"any of: {', '.join(PARTS)}")
+    os.environ.setdefault("SOFTLABEL_DATA", str(SHARED / "datasets"))
+    pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=200, float_precision=3)
+    for part in parser.parse_args().parts or PARTS:
+        PARTS[part]()
