@@ -44,7 +44,7 @@ def compare(
 
     for path in report or ():
         format_of(path)
-        check_writable(path, *data, flags and flags.join)
+        check_writable(path, *data, flags.join if flags else None)
     datasets = [load_data(name, flags) for name in data]
     if len({one.name for one in datasets}) < len(datasets):
         datasets = [replace(one, name=name) for one, name in zip(datasets, data, strict=True)]

@@ -23,6 +23,7 @@ from softlabel.models.predictors import Predictor
 from softlabel.models.training_set import TrainingSet
 
 _DEFAULTS = ("logistic", "sa-bfgs", "ldl-hr", "ldl-ldml")
+_CALIBRATED = ("prior", "auto", "kernel", "forest", "boost")
 # One model, trained on (all votes, the majority vote).
 _TWINS = (("sa-bfgs", "logistic"), ("aa-knn", "knn"), ("ldl-ldml", "ce"), ("ldl-hr", "ldl-h"))
 _TOP_LABEL_TERMS = (losses.TopCrossEntropy, losses.TopL1, losses.MarginHinge, losses.RivalHinge)
@@ -45,7 +46,8 @@ class Contender:
 
     @property
     def needs_calibration(self) -> bool:
-        return self.trained_on != PRIOR and not (self.method and self.method.name == "auto")
+        aims_at_top = getattr(self.estimator, "metric", None) == "zero_one_loss"
+        return aims_at_top or not (self.method and self.method.name in _CALIBRATED)
 
 
 class _SoftPipeline(SoftLabelWrapper):

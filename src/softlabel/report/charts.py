@@ -93,9 +93,10 @@ def grouped_bars(ax: "Axes", groups: Sequence[str], series: Mapping[str, Sequenc
 
 def heat_map(ax: "Axes", values: Any, columns: Sequence[str], rows: Sequence[str]) -> None:
     """A table of numbers, darker where they are larger."""
-    image = ax.imshow(values, cmap="Blues", origin="lower", aspect="auto")
+    ax.imshow(values, cmap="Blues", origin="lower", aspect="auto")
+    dark = np.min(values) + 0.6 * np.ptp(values)
     for (row, column), value in np.ndenumerate(values):
-        ink = "white" if image.norm(value) > 0.6 else "black"
+        ink = "white" if value > dark else "black"
         ax.text(column, row, f"{value:.1f}", ha="center", va="center", color=ink)
     ax.set_xticks(range(len(columns)), columns)
     ax.set_yticks(range(len(rows)), rows)

@@ -6,6 +6,7 @@ import io
 import warnings
 from collections.abc import Sequence
 from importlib.resources import files
+from typing import Any
 
 from softlabel.report.document import Block, Bullets, Heading, Paragraph, Picture, Table, printable
 
@@ -65,7 +66,7 @@ def _svg(picture: Picture) -> bytes:
     from matplotlib.figure import Figure
 
     # The browser sets the text, so it can show scripts that matplotlib's font lacks.
-    style = {"svg.fonttype": "none", "svg.hashsalt": "softlabel", "font.size": 9}
+    style: Any = {"svg.fonttype": "none", "svg.hashsalt": "softlabel", "font.size": 9}
     with matplotlib.rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure = Figure(picture.size, layout="constrained")

@@ -1,6 +1,6 @@
 """The papers' result figures, each as a table of its numbers and a plot of them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -158,5 +158,5 @@ def _surfaces(result: Reproduction, title: str, sweep: Sweep) -> list[Block]:
     return [Heading(title, 3), table, Picture(title, (10, 3.6), draw)] if grids else []
 
 
-def _texts(values: Sequence[float]) -> list[str]:
+def _texts(values: Iterable[float]) -> list[str]:
     return [f"{value:.2f}" for value in values]

@@ -39,8 +39,8 @@ def blocks(result: Reproduction) -> list[Block]:
     found += [Heading("Figures"), *paper_figures.blocks(result), *_agreement(result)]
     rows = [[one.statement, one.published, one.ours, one.finding] for one in claims.claims(result)]
     if rows:
-        table = Table(["claim", "published", "ours", "finding"], rows, n_text=4)
-        found += [Heading("Claims"), Paragraph(claims.RULES), table]
+        header = ["claim", "published", "ours", "finding"]
+        found += [Heading("Claims"), Paragraph(claims.RULES), Table(header, rows, n_text=4)]
     return found
 
 

@@ -52,7 +52,7 @@ class Reproduction:
 
     def percents(self, dataset: str, run: str, metric: str) -> Array:
         """The score on each partition, in percent."""
-        return 100 * np.array([result.score(metric) for result in self.results[dataset, run]])
+        return np.array([100 * result.score(metric) for result in self.results[dataset, run]])
 
     def cell(self, dataset: str, run: str, metric: str) -> Cell:
         percents = self.percents(dataset, run, metric)
