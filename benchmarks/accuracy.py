@@ -96,9 +96,8 @@ def against_paper(paper, numbers, test_size):
                 rows.append({"metric": metric, "set": name, "published": best, **values})
     for (metric,), table in pl.DataFrame(rows).group_by("metric", maintain_order=True):
         means = table.drop("metric").group_by("set", maintain_order=True).mean()
-        print(
-            f"\n{paper}, {metric}: lower on {(means['auto'] < means['published']).sum()} of {len(means)}"
-        )
+        wins = (means["auto"] < means["published"]).sum()
+        print(f"\n{paper}, {metric}: lower on {wins} of {len(means)}")
         print(means.select("set", "published", "auto", "prior"))
         print(means.select("^share .*$", pl.col("^without .*$") - pl.col("auto")).mean())
         for (name,), own in table.group_by("set", maintain_order=True):

@@ -49,6 +49,7 @@ def checked_matrix(X: Any) -> Matrix:
         from scipy import sparse
 
         X = sparse.csr_array(X)
+        X.check_format(full_check=True)  # compiled loops trust the indices
         if not X.has_canonical_format:
             X = X.copy()
             X.sum_duplicates()

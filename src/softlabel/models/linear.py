@@ -17,7 +17,7 @@ from scipy.linalg import lapack
 from softlabel._types import Array, Matrix
 from softlabel.losses.base import Loss, is_convex
 from softlabel.losses.bound import BoundLoss
-from softlabel.models import matrices
+from softlabel.models import matrices, sparse_kernels
 from softlabel.models.blocks import Block, Blocks, local_blocks
 from softlabel.models.lbfgs import Minimum, Objective, Stopping, run_together, search
 from softlabel.models.predictors import Linear
@@ -99,7 +99,7 @@ class LinearProblem:
             stacked = parameters.reshape(-1, parameters.shape[2])
             sums = bound.total(_values_and_gradients, which, *self._on_blocks(stacked))
             gradient = np.empty_like(stacked)
-            gradient[:, :-1], gradient[:, -1] = sums.coef, sums.intercept
+            gradient[:, :-1], gradient[:, -1] = sums.coef.T[: len(stacked)], sums.intercept
             if self.pending is not None:
                 gradient[:, :-1] -= sums.intercept[:, None] * self.pending.centre
                 gradient[:, :-1] *= self.pending.factor
@@ -126,8 +126,12 @@ class LinearProblem:
         return Linear(*_fold(parameters, self.unit_variance), link)
 
     def _on_blocks(self, parameters: Array) -> tuple[Array, Array]:
+        """Coefficients as features x outputs, padded for the sparse kernel, and intercepts."""
         coef, intercept = _fold(parameters, self.pending)
-        return coef.astype(self.dtype, copy=False), intercept.astype(self.dtype)[:, None]
+        lanes = sparse_kernels.LANES if self.sparse else 1
+        padded = np.zeros((coef.shape[1], -(-len(coef) // lanes) * lanes), self.dtype)
+        padded[:, : len(coef)] = coef.T
+        return padded, intercept.astype(self.dtype)[:, None]
 
     def _invert_curvature(self, alpha: float) -> Callable[[Array], Array]:
         n_labels, n_features = len(self.prior), len(self.units)
@@ -234,12 +238,24 @@ def _values_and_gradients(
     item: tuple[Matrix, list[BlockLoss]], which: list[int], coef: Array, intercept: Array
 ) -> _Sums:
     X, losses = item
+    sparse = matrices.is_sparse(X)
     # A trial step may overflow; the line search then shortens it.
     with np.errstate(over="ignore", invalid="ignore"):
-        scores = np.add((X @ coef.T).T, intercept, order="C")
+        if sparse:
+            by_row = np.zeros((X.shape[0], coef.shape[1]), coef.dtype)
+            sparse_kernels.add_product(X.data, X.indices, X.indptr, by_row, coef, False)
+            scores = np.add(by_row[:, : len(intercept)].T, intercept, order="C")
+        else:
+            scores = coef.T @ X.T
+            scores += intercept
         each = zip(which, scores.reshape(len(which), -1, X.shape[0]), strict=True)
         values = np.array([losses[index](own).sum(dtype=np.float64) for index, own in each])
-        return _Sums(values, scores @ X, scores.sum(axis=1).astype(np.float64))
+        if sparse:
+            by_row[:, : len(intercept)], gradient = scores.T, np.zeros_like(coef)
+            sparse_kernels.add_product(X.data, X.indices, X.indptr, by_row, gradient, True)
+        else:
+            gradient = X.T @ scores.T
+        return _Sums(values, gradient, scores.sum(axis=1).astype(np.float64))
 
 
 def _products(block: Block, pending: Scaling | None) -> Array:
