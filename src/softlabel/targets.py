@@ -92,6 +92,11 @@ def normalize(counts: Any) -> Any:
     return type(counts)(shares, schema=names, orient="row")
 
 
+def rounding_allowance(n_labels: int) -> float:
+    """How far a row's sum may miss 1: two decimal places lose at most 0.005 a label."""
+    return min(0.005 * n_labels, 0.1) + 1e-6
+
+
 def check_distributions(y: Any, name: str = "y") -> Array:
     """Return `y` as a distribution array, renormalising rows that miss 1 only by rounding."""
     degrees, totals = _degrees_and_totals(y, name)
@@ -99,8 +104,7 @@ def check_distributions(y: Any, name: str = "y") -> Array:
     row = int(misses.argmax())
     if misses[row] <= TIE_TOLERANCE:
         return degrees
-    # Two decimal places lose at most 0.005 a label.
-    if misses[row] > min(0.005 * degrees.shape[1], 0.1) + 1e-6:
+    if misses[row] > rounding_allowance(degrees.shape[1]):
         raise InputError(
             f"Each row of {name} must sum to 1, but row {row} sums to {totals[row]:g}. "
             f"If these are counts or percentages, pass sl.normalize({name}). If this call came "

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal, get_args
 
 from softlabel import losses
 from softlabel.errors import InputError, import_extra
+from softlabel.targets import rounding_allowance
 
 if TYPE_CHECKING:
     import torch
@@ -186,7 +187,7 @@ def _distributions(input: torch.Tensor, target: torch.Tensor, check: bool) -> to
         )
     target = target.to(torch.promote_types(target.dtype, torch.float32))
     if check and not target.is_meta:
-        allowance = min(0.005 * input.shape[1], 0.1) + 1e-6  # as in `fit`: two decimal places
+        allowance = rounding_allowance(input.shape[1])
         sums_to_one = (target.sum(dim=1) - 1).abs() <= allowance
         if not (valid := sums_to_one & (target >= 0).all(dim=1)).all():
             raise InputError(

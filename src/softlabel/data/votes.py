@@ -22,6 +22,7 @@ from softlabel.data.vote_cells import (
     vote_text,
 )
 from softlabel.errors import InputError
+from softlabel.targets import rounding_allowance
 
 MAX_LABELS = 10_000
 MAX_CELLS = 1_000_000_000  # items x labels
@@ -254,7 +255,7 @@ def _are_shares(table: Table, matrix: Array, has_percent: bool) -> bool:
     if not voted.any():
         return False
     is_whole = bool((matrix == np.rint(matrix)).all())
-    slack = min(0.005 * matrix.shape[1], 0.1) + 1e-6  # rounding to two places
+    slack = rounding_allowance(matrix.shape[1])
     misses = {whole: voted & (np.abs(totals / whole - 1) > slack) for whole in (1, 100)}
     whole = min(misses, key=lambda whole: misses[whole].sum())
     if is_whole and not has_percent:

@@ -69,9 +69,8 @@ class LinearModel(SoftLabelClassifier):
         self._forget()
         check_parameters(self)
         if is_dask_array(y):
-            self.classes_ = learn_targets(
-                np.unique(y).compute() if y.ndim == 1 else y[:1].compute()
-            )[1]
+            sample: Any = np.unique(y) if y.ndim == 1 else y[:1]
+            self.classes_ = learn_targets(sample.compute())[1]
         else:
             y, self.classes_ = learn_targets(y)
         problem = cluster_problem(X, y, sample_weight, self.classes_, self.standardize)

@@ -29,6 +29,7 @@ class _NetworkModel(SoftLabelClassifier):
     alpha: float
     standardize: bool
     random_state: Any
+    loss_curve_: list[float]
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Train one epoch on these rows, going on from any earlier fit.

@@ -37,7 +37,7 @@ class BoundLoss:
         """Return each row's weighted value; `scores`, labels x rows, becomes the gradient."""
         own = self.own_part(scores, slice(None))
         values = np.empty(scores.shape[1], scores.dtype)
-        work = work_buffer(*scores.shape, dtype=scores.dtype)
+        work = work_buffer(len(scores), len(values), scores.dtype)
         kernels.evaluate(self.table, scores, self.packed, values, work)
         if own is not None:
             values += own[0]

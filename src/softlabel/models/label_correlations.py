@@ -87,8 +87,9 @@ def manifold_loss(
 ) -> BlockLoss:
     """LDL-LDM: the KL divergence, plus how badly predicted labels rebuild one another."""
     parts: list[tuple[Any, Array]] = []
-    local = [(rows, local_weight) for rows in clusters if len(clusters) > 1]
-    for rows, weight in [(slice(None), global_weight), *local]:
+    subsets: list[tuple[Any, float]] = [(slice(None), global_weight)]
+    subsets += [(rows, local_weight) for rows in clusters if len(clusters) > 1]
+    for rows, weight in subsets:
         matrix = manifold_matrix(block.y[rows], block.weights[rows])
         parts.append((rows, 2 * weight * matrix @ matrix.T))
 

@@ -59,7 +59,7 @@ def stack(trials: Sequence[Trial], judged: TrainingSet, prior: Array) -> Stack:
         strengths = (found * scales).reshape(-1, 3)
         shares = found.reshape(-1, 3).sum(axis=1) / (found.sum() or 1.0)
         bias = base + shift - strengths.ravel() @ centres
-    used = np.flatnonzero(shares)
+    used = np.flatnonzero(shares).tolist()
     scores = np.tile(bias, (len(judged), 1))
     for index in used:
         scores += np.tensordot(strengths[index], evidence(trials[index].held_out), axes=1)

@@ -62,7 +62,7 @@ def save(
     from softlabel.estimators import registry
 
     name = type(model).__name__
-    if registry.CLASSES.get(name) is not type(model):
+    if type(model) not in set(registry.CLASSES.values()):
         raise InputError(
             f"A {name} cannot be saved, since a model file holds no code. Save one of softlabel's "
             "own estimators, which scale and encode their input themselves; or use joblib.dump."
@@ -100,7 +100,7 @@ def load(path: str | os.PathLike[str]) -> "SoftLabelClassifier":
 
     stored = read_model(path)
     with _refusing(path):
-        model = registry.CLASSES[stored.estimator](**stored.parameters)
+        model: SoftLabelClassifier = registry.CLASSES[stored.estimator](**stored.parameters)
         vars(model).update({key: stored.details[key] for key in _DETAILS if key in stored.details})
     model.classes_, model.prior_ = stored.classes, stored.prior
     model.encoder_, model.n_features_in_ = stored.encoder, stored.n_features
