@@ -50,3 +50,12 @@ def test_frames_are_matched_by_name():
     assert metrics.brier(true, true[["b", "a"]]) == 0
     with pytest.raises(sl.InputError, match="Rename"):
         metrics.brier(true, true.rename(columns={"a": "c"}))
+
+
+def test_labels_are_matched_with_a_frames_names_before_its_positions():
+    stars = pd.DataFrame([[0.7, 0.2, 0.1]] * 2, columns=[1, 2, 3])
+    assert metrics.error_probability(stars, [1, 2]) == pytest.approx(0.55)
+    assert metrics.error_probability(stars.rename(columns=str), [1, 2]) == pytest.approx(0.55)
+    with pytest.raises(sl.InputError, match="'0'"):
+        metrics.error_probability(stars, [0, 1])
+    assert metrics.earth_movers([0, 4], [4, 0]) == 4

@@ -2,8 +2,8 @@
 
 Each takes `(y_true, y_pred)` and returns the mean over rows, as a fraction and never a
 percentage. Both are rows x labels; nothing is broadcast. Either may instead be one column number
-a row (0 for the first label), which counts as the one-hot row. Two frames are matched by their
-column names. Lower is better, except for `cosine` and `intersection`.
+a row (0 for the first label), which counts as the one-hot row. A frame's column names are matched
+with another frame's, or with one label a row. Lower is better, except for `cosine` and `intersection`.
 """
 
 from collections.abc import Callable
@@ -22,6 +22,7 @@ __all__ = [
 ]  # fmt: skip
 
 _SMALLEST_PROBABILITY = 1e-15
+_MOST_COLUMNS = 2000
 
 
 def error_probability(y_true: Any, y_pred: Any) -> float:
@@ -135,6 +136,8 @@ def check_pair(y_true: Any, y_pred: Any) -> tuple[Array, Array]:
     if len(np.shape(y_true)) == len(np.shape(y_pred)) == 1:
         both = np.concatenate([np.asarray(y_true), np.asarray(y_pred)])
         labels, columns = np.unique(both, return_inverse=True)
+        if both.dtype.kind in "iu" and both.size and 0 <= both.min() <= both.max() < _MOST_COLUMNS:
+            labels, columns = np.arange(both.max() + 1), both  # so that gaps keep their width
         if both.dtype.kind == "f" and (both != np.round(both)).any():
             raise InputError("Give y_true and y_pred as rows x labels, even for one row.")
         rows = targets.one_hot(columns, max(len(labels), 2))
@@ -143,7 +146,7 @@ def check_pair(y_true: Any, y_pred: Any) -> tuple[Array, Array]:
     if true_names is not None and predicted_names is not None:
         y_pred = targets.distributions_over(y_pred, np.array(true_names, dtype=object))
     true = _as_rows(y_true, "y_true", like=y_pred)
-    predicted = _as_rows(y_pred, "y_pred", like=true)
+    predicted = _as_rows(y_pred, "y_pred", like=y_true)
     if true.shape != predicted.shape:
         raise InputError(
             f"y_true has shape {true.shape} but y_pred has shape {predicted.shape}. "
@@ -156,6 +159,9 @@ def _as_rows(y: Any, name: str, like: Any) -> Array:
     if len(np.shape(y)) != 1 or len(np.shape(like)) != 2:
         return targets.check_distributions(y, name)
     columns, n_labels = np.asarray(y), np.shape(like)[1]
+    names = targets.column_names(like)
+    if names is not None and set(map(str, columns.tolist())) & set(map(str, names)):
+        return targets.distributions_over(columns.astype(str), np.array(list(map(str, names))))
     if columns.dtype.kind not in "iu" or not ((columns >= 0) & (columns < n_labels)).all():
         raise InputError(
             f"{name} has one value a row, so it must hold column numbers from 0 to "

@@ -27,8 +27,8 @@ from softlabel.estimators.base import (
     distributions_with_unseen,
     learn_targets,
 )
-from softlabel.estimators.parameters import check_parameters, generator
-from softlabel.estimators.wrapper import TopLabelWrapper
+from softlabel.estimators.parameters import generator
+from softlabel.estimators.wrapper import taking_distributions
 from softlabel.models.inputs import take
 from softlabel.models.predictors import predict_in_blocks
 from softlabel.models.training_set import assign_folds, group_codes
@@ -229,11 +229,7 @@ def _made(estimator: Any) -> Any:
 
 
 def _configured(estimator: Any, parameters: dict[str, Any]) -> SoftLabelClassifier:
-    model = clone(estimator).set_params(**parameters)
-    if isinstance(model, SoftLabelClassifier):
-        check_parameters(model)
-        return model
-    return TopLabelWrapper(model)
+    return taking_distributions(clone(estimator).set_params(**parameters))
 
 
 def _splits(cv: Any, X: Any, y: Any, groups: Any) -> list[tuple[Array, Array]]:

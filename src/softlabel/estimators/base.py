@@ -1,5 +1,6 @@
 """What every estimator shares: checking input, encoding tables, predicting and scoring."""
 
+import math
 import warnings
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Self
@@ -20,6 +21,8 @@ from softlabel.models.training_set import TrainingSet, group_codes
 
 if TYPE_CHECKING:
     from softlabel.data.encoder import TableEncoder
+
+_MISSING_LABEL = "y holds a missing label (None, NaN or infinity). Leave those rows out."
 
 
 class SoftLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -177,6 +180,10 @@ def learn_targets(y: Any) -> tuple[Array, Array]:
     """The distributions that `y` stands for, and the labels of their columns."""
     if y is None:
         raise InputError("fit requires y to be passed, but the target y is None.")
+    if hasattr(y, "to_list"):  # a Series, whose own types NumPy would turn into floats or objects
+        y = y.to_list()
+    if isinstance(y, list) and any(map(_is_missing, y)):
+        raise InputError(_MISSING_LABEL)
     if not hasattr(y, "shape"):
         try:
             y = np.asarray(y)
@@ -190,7 +197,12 @@ def learn_targets(y: Any) -> tuple[Array, Array]:
         return targets.check_distributions(y), classes
     labels = column_or_1d(y, warn=True)
     if labels.dtype.kind in "fO" and any(map(_is_missing, set(labels.tolist()))):
-        raise InputError("y holds a missing label (None, NaN or infinity). Leave those rows out.")
+        raise InputError(_MISSING_LABEL)
+    if labels.dtype.kind == "f" and (labels % 1).any():
+        raise InputError(
+            "Unknown label type: y is one continuous number a row. If it is the share of one of "
+            "two labels, pass both columns: np.column_stack([1 - y, y])."
+        )
     if not len(labels):
         raise InputError("y has no rows. Give one label or distribution for each row of X.")
     with warnings.catch_warnings():
@@ -210,7 +222,9 @@ def distributions_with_unseen(y: Any, classes: Array) -> Array:
 
 
 def _is_missing(label: Any) -> bool:
-    return label is None or (isinstance(label, float) and not np.isfinite(label))
+    if isinstance(label, float):
+        return not math.isfinite(label)
+    return label is None or type(label).__name__ == "NAType"
 
 
 def check_lengths(n_inputs: int, n_targets: int) -> None:

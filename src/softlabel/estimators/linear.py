@@ -9,12 +9,12 @@ import numpy as np
 from softlabel import losses
 from softlabel._types import Array
 from softlabel.estimators.base import SoftLabelClassifier, learn_targets
-from softlabel.estimators.parameters import check_parameters
-from softlabel.losses.base import Loss, as_loss, is_convex
+from softlabel.estimators.parameters import check_parameters, chosen_loss
+from softlabel.losses.base import Loss, is_convex
 from softlabel.models.cluster import cluster_problem
 from softlabel.models.inputs import is_dask_array
 from softlabel.models.lbfgs import Stopping
-from softlabel.models.linear import LinearProblem, Task, linear_problem, tasks_at_once
+from softlabel.models.linear import LinearProblem, Task, linear_problem
 from softlabel.models.predictors import Linear, Predictor
 from softlabel.models.training_set import TrainingSet
 
@@ -84,7 +84,6 @@ class LinearModel(SoftLabelClassifier):
     @classmethod
     def _fit_each(cls, models: Sequence[Self], data: TrainingSet) -> Iterator[Predictor]:
         found: dict[int, Predictor] = {}
-        most = tasks_at_once(data)
 
         def setting(model: Self) -> tuple[bool, float]:
             return model.standardize, model._task().stopping.tol
@@ -92,9 +91,7 @@ class LinearModel(SoftLabelClassifier):
         for (standardize, tol), group in groupby(sorted(models, key=setting), setting):
             alike = list(group)
             with linear_problem(data, standardize, tol) as problem:
-                for start in range(0, len(alike), most):
-                    batch = alike[start : start + most]
-                    found.update(zip(map(id, batch), cls._solve(batch, problem), strict=True))
+                found.update(zip(map(id, alike), cls._solve(alike, problem), strict=True))
         return (found[id(model)] for model in models)
 
     @staticmethod
@@ -145,7 +142,7 @@ class LinearClassifier(LinearModel):
         self.tol = tol
 
     def _loss(self) -> Loss:
-        return losses.CrossEntropy() if self.loss is None else as_loss(self.loss)
+        return chosen_loss(self.loss)
 
 
 class SA_BFGS(LinearModel):

@@ -9,12 +9,11 @@ from softlabel import losses, targets
 from softlabel._threads import serial_blas
 from softlabel.errors import InputError
 from softlabel.estimators.base import SoftLabelClassifier, check_lengths, learn_targets
-from softlabel.estimators.parameters import check_parameters, generator
-from softlabel.losses.base import Loss, as_loss
+from softlabel.estimators.parameters import check_parameters, chosen_loss, generator
+from softlabel.losses.base import Loss
 from softlabel.models.early_stopping import Watch, best_epoch_count
 from softlabel.models.network import NetworkSettings, Trainer, train_for
 from softlabel.models.predictors import Network, Predictor
-from softlabel.models.scaling import Scaling
 from softlabel.models.training_set import TrainingSet
 
 
@@ -30,12 +29,14 @@ class _NetworkModel(SoftLabelClassifier):
     standardize: bool
     random_state: Any
     loss_curve_: list[float]
+    seen_: tuple[int, float]  # the rows trained on, and their total weight
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Train one epoch on these rows, going on from any earlier fit.
 
         The first call fixes the scaling and the encoding, so its rows should be typical of the
-        rest. With hard labels it needs `classes`: every label that can occur.
+        rest. With hard labels it needs `classes`: every label that can occur. Weights and
+        `alpha` are taken relative to all the rows given so far.
         """
         check_parameters(self)
         first = not self.__sklearn_is_fitted__()
@@ -52,11 +53,12 @@ class _NetworkModel(SoftLabelClassifier):
         check_lengths(matrix.shape[0], len(distributions))
         data = TrainingSet(matrix, distributions, weights, sparse_input=sparse)
         if first:
-            self.prior_, self.total_weight_, self.loss_curve_ = data.prior, 0.0, []
+            self.prior_, self.seen_, self.loss_curve_ = data.prior, (0, 0.0), []
+        seen = self.seen_[0] + len(data), self.seen_[1] + float(weights.sum())
         trainer = self._resumed_trainer(data)
-        self.loss_curve_ = [*self.loss_curve_, *train_for(trainer, data, 1)]
-        self.total_weight_ += float(weights.sum())
-        self.prior_ = self.prior_ + (data.prior - self.prior_) * weights.sum() / self.total_weight_
+        self.loss_curve_ = [*self.loss_curve_, trainer.epochs(data, seen=seen)()]
+        self.seen_ = seen
+        self.prior_ = self.prior_ + (data.prior - self.prior_) * weights.sum() / seen[1]
         self.n_iter_, self.trainer_ = len(self.loss_curve_), trainer
         self.predictor_ = trainer.predictor()
         return self
@@ -68,11 +70,11 @@ class _NetworkModel(SoftLabelClassifier):
                 raise InputError("hidden_layer_sizes has changed. Call fit to start anew.")
             scaling = network.scaling
         else:
-            scaling = self._scaling(data)
+            scaling = data.network_scaling(self.standardize)
             # A column that is constant so far may vary later, so it must not be switched off.
             fallback = 1 / np.maximum(np.abs(scaling.centre), 1.0)
             scaling = replace(scaling, factor=np.where(scaling.factor, scaling.factor, fallback))
-        trainer = vars(self).get("trainer_")
+        trainer = vars(self).pop("trainer_", None)  # if this epoch diverges, its state is dropped
         if not isinstance(trainer, Trainer):
             trainer = Trainer(settings, scaling, len(self.classes_), generator(self.random_state))
         if network is not None:
@@ -83,19 +85,13 @@ class _NetworkModel(SoftLabelClassifier):
     def _loss(self) -> Loss:
         raise NotImplementedError
 
-    def _scaling(self, data: TrainingSet) -> Scaling:
-        # Adam moves every weight by about the learning rate, so with long rows the first steps
-        # overshoot, and the more so the more features there are.
-        scaling = data.scaling(self.standardize)
-        return data.moments.with_unit_rows(scaling) if self.standardize else scaling
-
     def _settings(self) -> NetworkSettings:
         widths = np.atleast_1d(self.hidden_layer_sizes).tolist()
         rate, alpha = float(self.learning_rate), float(self.alpha)
         return NetworkSettings(self._loss(), widths, rate, int(self.batch_size), alpha)
 
     def _fit(self, data: TrainingSet) -> Predictor:
-        rng, scaling = generator(self.random_state), self._scaling(data)
+        rng, scaling = generator(self.random_state), data.network_scaling(self.standardize)
 
         def new_trainer() -> Trainer:
             return Trainer(self._settings(), scaling, data.y.shape[1], rng)
@@ -109,7 +105,7 @@ class _NetworkModel(SoftLabelClassifier):
                 self._warn_stopped_short("max_epochs")
         trainer = new_trainer()
         self.loss_curve_ = train_for(trainer, data, self.n_iter_)
-        self.total_weight_ = float(data.weights.sum())
+        self.seen_ = len(data), float(data.weights.sum())
         return trainer.predictor()
 
 
@@ -170,7 +166,7 @@ class NetworkClassifier(_NetworkModel):
         self.random_state = random_state
 
     def _loss(self) -> Loss:
-        return losses.CrossEntropy() if self.loss is None else as_loss(self.loss)
+        return chosen_loss(self.loss)
 
 
 class LDL_LDML(_NetworkModel):

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from softlabel.errors import InputError
+from softlabel.losses import CrossEntropy
+from softlabel.losses.base import Loss, as_loss
 
 METRICS = ("error_probability", "zero_one_loss", "kl_divergence")
 
@@ -98,6 +100,11 @@ def check_parameters(estimator: Any) -> None:
             raise InputError(
                 f"{name} of {type(estimator).__name__} must be {_RULES[name][1]}, not {value!r}."
             )
+
+
+def chosen_loss(loss: Any) -> Loss:
+    """The loss that a `loss` parameter stands for."""
+    return CrossEntropy() if loss is None else as_loss(loss)
 
 
 def generator(random_state: Any) -> np.random.Generator:

@@ -5,12 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from softlabel import losses
 from softlabel._progress import track
 from softlabel._threads import in_threads
 from softlabel.estimators.base import SoftLabelClassifier
-from softlabel.estimators.parameters import generator
-from softlabel.losses.base import as_loss
+from softlabel.estimators.parameters import chosen_loss, generator
 from softlabel.models.boosting import BoostSettings, boost
 from softlabel.models.forest import forest_trials
 from softlabel.models.kernel_ridge import RIDGES, KernelChoice, kernel_choices, kernel_trials
@@ -158,12 +156,12 @@ class BoostedClassifier(SoftLabelClassifier):
 
     def _fit(self, data: TrainingSet) -> Predictor:
         rng = generator(self.random_state)
-        loss = losses.CrossEntropy() if self.loss is None else as_loss(self.loss)
+        loss = chosen_loss(self.loss)
         shape = self.num_leaves, self.min_samples_leaf, self.max_features
         settings = BoostSettings(loss, self.n_estimators, self.learning_rate, *shape)
         seed, rounds = int(rng.integers(2**31)), self.n_estimators
         if self.early_stopping:
-            held = data.folds(5, rng) == 0
+            held = data.with_repeats_grouped().folds(5, rng) == 0
             train, test = data.take(np.flatnonzero(~held)), data.take(np.flatnonzero(held))
             rounds = boost(train, settings, seed, test)[1]
         model, self.n_iter_ = boost(data, replace(settings, rounds=rounds), seed)

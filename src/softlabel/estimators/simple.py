@@ -1,8 +1,12 @@
 """The two methods that need no training: the prior, and nearest neighbours."""
 
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from softlabel.estimators.base import SoftLabelClassifier
+from softlabel.models.matrices import is_sparse
 from softlabel.models.predictors import Constant, Neighbours, Predictor
 from softlabel.models.training_set import TrainingSet
 from softlabel.targets import degenerate
@@ -42,7 +46,9 @@ class AA_KNN(SoftLabelClassifier):
         self.standardize = standardize
 
     def _fit(self, data: TrainingSet) -> Predictor:
-        scaling = data.distance_scaling(self.standardize)
+        scaling = data.scaling(self.standardize)
+        if not is_sparse(data.X):  # distances are precise near the centre, where most rows are
+            scaling = replace(scaling, centre=np.median(data.X, axis=0).astype(np.float64))
         y = degenerate(data.y) if self.top_label_only else data.y.copy()
-        rows = scaling.apply(data.X, data.X.dtype)
+        rows = scaling.apply(data.X)
         return Neighbours(scaling, rows, y, data.weights.copy(), int(self.n_neighbors))

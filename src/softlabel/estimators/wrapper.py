@@ -13,6 +13,7 @@ from softlabel import targets
 from softlabel._types import Array, Matrix
 from softlabel.errors import InputError
 from softlabel.estimators.base import SoftLabelClassifier, learn_targets
+from softlabel.estimators.parameters import check_parameters
 from softlabel.models import matrices
 from softlabel.models.predictors import Constant, Predictor, softmax
 from softlabel.models.training_set import TrainingSet
@@ -98,6 +99,26 @@ class SoftLabelWrapper(_Wrapper):
             )
         rows, labels = np.nonzero(data.y)
         return self._fit_rows(data, rows, labels, data.weights[rows] * data.y[rows, labels])
+
+
+class SoftPipeline(_Wrapper):
+    """A pipeline whose last step is one of ours, and so takes distributions as they are."""
+
+    def _fit(self, data: TrainingSet) -> Predictor:
+        self.estimator_ = clone(self._last_step())
+        X = data.X if data.sparse_input else matrices.dense(data.X)
+        fitted: Predictor = self.estimator_.fit(X, data.y, data.weights, data.groups)
+        return fitted
+
+
+def taking_distributions(estimator: Any) -> SoftLabelClassifier:
+    """Any classifier as one of ours. One from outside this package learns the top label."""
+    if isinstance(estimator, SoftLabelClassifier):
+        check_parameters(estimator)
+        return estimator
+    if isinstance(estimator, Pipeline) and isinstance(estimator[-1], SoftLabelClassifier):
+        return SoftPipeline(estimator)
+    return TopLabelWrapper(estimator)
 
 
 class TopLabelWrapper(_Wrapper):

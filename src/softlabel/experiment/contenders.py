@@ -6,21 +6,22 @@ from itertools import count, product
 from typing import Any
 
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
 
 from softlabel import losses
 from softlabel.errors import InputError
 from softlabel.estimators import registry
 from softlabel.estimators.base import SoftLabelClassifier
-from softlabel.estimators.parameters import check_parameters
 from softlabel.estimators.simple import PriorClassifier
 from softlabel.estimators.support_vectors import OneVsRestSVM
-from softlabel.estimators.wrapper import SoftLabelWrapper, TopLabelWrapper
+from softlabel.estimators.wrapper import (
+    SoftLabelWrapper,
+    SoftPipeline,
+    TopLabelWrapper,
+    taking_distributions,
+)
 from softlabel.experiment.comparison import MAJORITY, PRIOR, VOTES
 from softlabel.experiment.trial import LABEL_METRICS
 from softlabel.losses.base import as_loss
-from softlabel.models.predictors import Predictor
-from softlabel.models.training_set import TrainingSet
 
 _DEFAULTS = ("logistic", "sa-bfgs", "ldl-hr", "ldl-ldml")
 _CALIBRATED = ("prior", "auto", "kernel", "forest", "boost")
@@ -48,14 +49,6 @@ class Contender:
     def needs_calibration(self) -> bool:
         aims_at_top = getattr(self.estimator, "metric", None) == "zero_one_loss"
         return aims_at_top or not (self.method and self.method.name in _CALIBRATED)
-
-
-class _SoftPipeline(SoftLabelWrapper):
-    """A pipeline whose last step takes distributions as they are."""
-
-    def _fit(self, data: TrainingSet) -> Predictor:
-        model: Predictor = clone(self.estimator[-1]).fit(data.X, data.y, data.weights, data.groups)
-        return model
 
 
 def contenders(methods: Any, metric: str) -> dict[str, Contender]:
@@ -108,17 +101,11 @@ def _contender(given: Any, metric: str) -> Contender:
             f"{given!r} is not a classifier. Give a name from sl.methods(), or an instance such "
             "as LogisticRegression()."
         )
-    estimator = clone(given)
-    if isinstance(estimator, Pipeline) and isinstance(estimator[-1], SoftLabelClassifier):
-        return Contender(_SoftPipeline(estimator))
-    if not isinstance(estimator, SoftLabelClassifier):
-        return Contender(TopLabelWrapper(estimator))
-    check_parameters(estimator)
-    return Contender(estimator)
+    return Contender(taking_distributions(clone(given)))
 
 
 def _trained_on(estimator: SoftLabelClassifier) -> str:
-    if isinstance(estimator, _SoftPipeline):
+    if isinstance(estimator, SoftPipeline):
         return _trained_on(estimator.estimator[-1])
     if isinstance(estimator, PriorClassifier):
         return PRIOR

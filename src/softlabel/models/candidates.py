@@ -11,7 +11,7 @@ from softlabel._types import Array
 from softlabel.models.blend import Average
 from softlabel.models.boosting import BoostSettings, boost
 from softlabel.models.lbfgs import Stopping
-from softlabel.models.linear import Task, linear_problem, tasks_at_once
+from softlabel.models.linear import Task, linear_problem
 from softlabel.models.network import NetworkSettings, Trainer
 from softlabel.models.predictors import Linear, predict_in_blocks, softmax
 from softlabel.models.training_set import TrainingSet
@@ -50,11 +50,10 @@ def linear_trials(validation: Validation, rng: np.random.Generator, target: str)
 
 
 def _fit_linear(data: TrainingSet, alphas: Array, tol: float, deadline: float) -> list[Linear]:
-    stopping, most = Stopping(tol, 200, convex=True, deadline=deadline), tasks_at_once(data)
+    stopping = Stopping(tol, 200, convex=True, deadline=deadline)
     tasks = [Task(losses.CrossEntropy(), alpha, stopping) for alpha in alphas]
     with linear_problem(data, standardize=True, tol=tol) as problem:
-        batches = (problem.solve(tasks[at : at + most]) for at in range(0, len(tasks), most))
-        return [problem.predictor(found.point) for batch in batches for found in batch]
+        return [problem.predictor(found.point) for found in problem.solve(tasks)]
 
 
 def network_trials(validation: Validation, rng: np.random.Generator, target: str) -> list[Trial]:
@@ -71,7 +70,7 @@ def network_trials(validation: Validation, rng: np.random.Generator, target: str
     if n_features > 2000:
         widths, batch_size = [32], 256
     settings = NetworkSettings(loss, widths, rate, batch_size, 0.0)
-    scaling, splits = data.moments.with_unit_rows(data.scaling(True)), validation.splits(rng)
+    scaling, splits = data.network_scaling(), validation.splits(rng)
     trainers = [Trainer(settings, scaling, n_labels, rng) for _ in splits]
     epochs = [each.epochs(data, rows) for each, (rows, _) in zip(trainers, splits, strict=True)]
     inputs = [scaling.apply(judged.X[held], np.float32) for _, held in splits]

@@ -75,7 +75,9 @@ def cluster_problem(
     if not sparse and needs_centring(moments, dtype):
         rows, pending = rows.map(_scaled, pending), None
     units = moments.scaling(standardize, matrices.is_sparse(X._meta)).factor
-    return LinearProblem(rows, moments, totals / totals.sum(), units, pending, dtype, sparse)
+    return LinearProblem(
+        rows, moments, totals / totals.sum(), units, pending, dtype, sparse, len(X)
+    )
 
 
 def _dask(module: str = "dask") -> Any:

@@ -35,7 +35,7 @@ def best_epoch_count(
     A fifth of the rows are held out. Where that is only a few, several fifths are held out in
     turn, by networks that train side by side, since one noisy curve stops at random.
     """
-    folds = data.folds(_FOLDS, rng)
+    folds = data.with_repeats_grouped().folds(_FOLDS, rng)
     n_runs = min(-(-_ENOUGH_HELD_OUT_ROWS * _FOLDS // len(data)), folds.max() + 1)
     runs = [_run(new_trainer(), data, folds == fold, watch.metric, rng) for fold in range(n_runs)]
     curve: list[float] = []

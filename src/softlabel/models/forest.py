@@ -50,7 +50,7 @@ def forest_trials(
     """One set of trees, split on the distributions, with leaves for each target."""
     data, judged = validation.train, validation.judged
     scaling = data.scaling(True)
-    X = scaling.apply(data.X, np.float32)
+    X = _without_outliers(scaling.apply(data.X, np.float32))
     judged_X = X if validation.crossed else scaling.apply(judged.X, np.float32)
     aims = [aimed_at(data, target) for target in validation.targets]
     outputs, priors = np.hstack([aim.y for aim in aims]), np.hstack([aim.prior for aim in aims])
@@ -96,6 +96,15 @@ def forest_trials(
         held_out = to_distributions(predicted[best, :, own], "clip")
         trials.append(Trial("forest", target, settings, forest, held_out))
     return trials
+
+
+def _without_outliers(X: Matrix) -> Matrix:
+    """Thresholds are drawn evenly over a column's range, so one wild value would waste them all."""
+    if matrices.is_sparse(X):
+        return X
+    low, high = np.quantile(X[:: -(-len(X) // 10_000)], [0.05, 0.95], axis=0)
+    reach = np.where(high > low, 3 * (high - low), np.inf)
+    return np.clip(X, low - reach, high + reach, out=X)
 
 
 def _jobs(validation: Validation, rng: np.random.Generator) -> Iterator[tuple[Array, Array, int]]:

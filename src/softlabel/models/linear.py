@@ -28,6 +28,7 @@ from softlabel.models.training_set import TrainingSet
 BlockLoss = Callable[[Array], Array]
 
 _MOST_VALUES_TO_COPY = 2**22
+_MOST_VALUES_TOGETHER = 2**22
 _MOST_DENSE_FEATURES_TO_FACTOR = 2500
 _MOST_SPARSE_FEATURES_TO_FACTOR = 500
 FINEST_TOL_IN_FLOAT32 = 1e-6
@@ -57,6 +58,7 @@ class LinearProblem:
     pending: Scaling | None
     dtype: Any
     sparse: bool
+    n_rows: int
 
     def __post_init__(self) -> None:
         self.unit_variance = unit_variance(self.moments)
@@ -75,6 +77,12 @@ class LinearProblem:
 
     def solve(self, tasks: Sequence[Task]) -> list[Minimum]:
         """Minimise each task's objective. Their products with the features are done as one."""
+        most = max(
+            1, _MOST_VALUES_TOGETHER // (len(self.prior) * (self.n_rows + 8 * len(self.units)))
+        )
+        if len(tasks) > most:
+            batches = matrices.row_slices(len(tasks), most)
+            return [found for batch in batches for found in self.solve(tasks[batch])]
         searches = []
         for loss, alpha, stopping in tasks:
             # The other objectives have local minima, and their authors start from zero.
@@ -160,11 +168,6 @@ class LinearProblem:
         return products
 
 
-def tasks_at_once(data: TrainingSet) -> int:
-    """How many tasks `solve` can advance together, in modest memory."""
-    return max(1, 2**22 // (data.y.size + 8 * data.y.shape[1] * data.X.shape[1]))
-
-
 @contextmanager
 def linear_problem(
     data: TrainingSet, standardize: bool, tol: float, whole: bool = False
@@ -188,7 +191,7 @@ def linear_problem(
         pending = Scaling(centre, np.sign(pending.factor))
     with local_blocks(X, data.y, data.weights, whole) as blocks:
         units = data.scaling(standardize).factor
-        yield LinearProblem(blocks, moments, data.prior, units, pending, X.dtype, sparse)
+        yield LinearProblem(blocks, moments, data.prior, units, pending, X.dtype, sparse, len(data))
 
 
 def unit_variance(moments: Moments) -> Scaling:

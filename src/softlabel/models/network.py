@@ -57,6 +57,7 @@ class Buffers(NamedTuple):
     values: Array
     work: Array
     gradient: Array
+    ones: Array
 
 
 class Trainer:
@@ -87,20 +88,24 @@ class Trainer:
         weights, biases = zip(*((w.copy(), b.copy()) for w, b in self._layers()), strict=True)
         return Network(self.scaling, weights, biases)
 
-    def epochs(self, data: TrainingSet, subset: Array | None = None) -> Callable[..., float]:
+    def epochs(
+        self, data: TrainingSet, subset: Array | None = None, seen: tuple[int, float] | None = None
+    ) -> Callable[..., float]:
         """A function that trains one epoch, on all rows or a subset, and returns its mean loss.
 
-        Given a deadline, it stops there.
+        Given a deadline, it stops there. `seen` is the number and the total weight of all the
+        rows that `data` is a chunk of.
         """
         settings, X = self.settings, data.X
         used = np.arange(len(data)) if subset is None else subset
-        weights = data.weights / data.weights.mean()
+        n_rows, total_weight = seen or (len(data), float(data.weights.sum()))
+        weights = data.weights / (total_weight / n_rows)
         loss = BoundLoss(settings.loss, data.y, weights, np.float32)
         packed = np.ascontiguousarray(loss.packed.T)
         loss.packed = packed.T  # one copy is enough
         batch_size = min(settings.batch_size, len(used))
         buffers = self._buffers(batch_size, packed.shape[1], matrices.is_sparse(X))
-        decay = settings.alpha / float(data.weights.sum())
+        decay = settings.alpha / total_weight
         rows_each = _WORK_BETWEEN_INTERRUPTS // len(self.state.theta)
         rows_each = batch_size * max(1, min(rows_each, 2**15) // batch_size)
         small = matrices.stored_values(X) <= _MOST_VALUES_TO_SCALE_AT_ONCE
@@ -186,6 +191,7 @@ class Trainer:
             values=_aligned(batch),
             work=_aligned(*work_buffer(n_labels, batch, np.float32).shape),
             gradient=_aligned(len(self.state.theta)),
+            ones=np.ones((1, batch), np.float32),
         )
 
 

@@ -122,7 +122,7 @@ def forward(features: Any, rows: Array, layout: Array, theta: Array, buffers: An
     batch, below, last = buffers.scores.shape[1], buffers.inputs, len(layout) - 1
     for layer in range(last):
         n_in, n_out, at, bias_at = layout[layer]
-        weights, bias = _matrix(theta, at, n_in, n_out), theta[bias_at : bias_at + n_out]
+        weights = _matrix(theta, at, n_in, n_out)
         hidden = _matrix(buffers.hidden[layer], 0, batch, n_out)
         if layer or len(dense):
             _product(hidden, below, weights)
@@ -136,11 +136,16 @@ def forward(features: Any, rows: Array, layout: Array, theta: Array, buffers: An
                         value, source = values[k], weights[columns[k]]
                         for unit in range(n_out):
                             own[unit] += value * source[unit]
-        for i in range(batch):
-            own = hidden[i]
-            for unit in range(n_out):
-                total = own[unit] + bias[unit]
-                own[unit] = np.float32(0) if total < np.float32(0) else total
+        # With the bias repeated for each row, this is one long loop and not many short ones.
+        _product(
+            _matrix(buffers.flipped, 0, batch, n_out),
+            buffers.ones.T,
+            _matrix(theta, bias_at, 1, n_out),
+        )
+        flat, biases = buffers.hidden[layer], buffers.flipped
+        for k in range(batch * n_out):
+            total = flat[k] + biases[k]
+            flat[k] = np.float32(0) if total < np.float32(0) else total
         below = hidden
     n_in, n_labels, at, bias_at = layout[last]
     flipped = _matrix(buffers.flipped, 0, n_in, batch)
@@ -161,25 +166,21 @@ def backward(features: Any, rows: Array, layout: Array, theta: Array, buffers: A
     hidden = _matrix(buffers.hidden[last - 1], 0, batch, n_in)
     _product(_matrix(gradient, at, n_labels, n_in), buffers.scores, hidden)
     for j in range(n_labels):
-        gradient[bias_at + j] = 0
-    for i in range(batch):
-        for j in range(n_labels):
-            gradient[bias_at + j] += buffers.scores[j, i]
+        own = buffers.scores[j]
+        a = b = c = d = np.float32(0)  # four sums, so that no addition waits for the last
+        for i in range(0, batch, 4):
+            a, b, c, d = a + own[i], b + own[i + 1], c + own[i + 2], d + own[i + 3]
+        gradient[bias_at + j] = a + b + c + d
     error = _matrix(buffers.errors[(last - 1) % 2], 0, batch, n_in)
     _product(error, buffers.scores.T, _matrix(theta, at, n_labels, n_in))
 
     for layer in range(last - 1, -1, -1):
         n_in, n_out, at, bias_at = layout[layer]
-        weights, bias = _matrix(gradient, at, n_in, n_out), gradient[bias_at : bias_at + n_out]
-        for unit in range(n_out):
-            bias[unit] = 0
-        for i in range(batch):
-            own, active = error[i], hidden[i]
-            for unit in range(n_out):
-                passed = own[unit]
-                passed = passed if active[unit] > np.float32(0) else np.float32(0)
-                own[unit] = passed
-                bias[unit] += passed
+        weights = _matrix(gradient, at, n_in, n_out)
+        flat, active = buffers.errors[layer % 2], buffers.hidden[layer]
+        for k in range(batch * n_out):
+            flat[k] *= np.float32(1) if active[k] > np.float32(0) else np.float32(0)
+        _product(_matrix(gradient, bias_at, 1, n_out), buffers.ones, error)
         if layer:
             hidden = _matrix(buffers.hidden[layer - 1], 0, batch, n_in)
             _product(weights, hidden.T, error)

@@ -9,6 +9,8 @@ from softlabel._types import Array, Matrix
 from softlabel.errors import InputError
 from softlabel.models import matrices
 
+_VALUES_EACH = 2**15  # temporaries of this size stay in cache
+
 
 class Transform(Protocol):
     """A fitted map of the features."""
@@ -28,11 +30,16 @@ class Scaling:
         if self.centre.ndim != 1 or self.centre.shape != self.factor.shape:
             raise InputError("The scaling's arrays differ in shape.")
 
+    @classmethod
+    def identity(cls, n_features: int) -> "Scaling":
+        """The scaling that changes nothing."""
+        return cls(np.zeros(n_features), np.ones(n_features))
+
     def apply(self, X: Matrix, dtype: Any = np.float64) -> Matrix:
         """Scale `X`. Sparse input stays sparse."""
         if not matrices.is_sparse(X):
             scaled = np.empty(X.shape, dtype)
-            for rows in matrices.row_slices(len(X), 2**16 // X.shape[1]):
+            for rows in matrices.row_slices(len(X), _VALUES_EACH // X.shape[1]):
                 np.multiply(X[rows] - self.centre, self.factor, out=scaled[rows])
             return scaled
         result = matrices.with_values(X, X.data * self.factor[X.indices])
@@ -55,7 +62,8 @@ class Moments:
     def of(cls, X: Matrix, weights: Array) -> "Moments":
         """The statistics of a matrix in memory."""
         origin = origin_of(X)
-        rows_each = 2**18 * X.shape[0] // max(matrices.stored_values(X), 1)
+        values_each = max(_VALUES_EACH, 8 * X.shape[1])
+        rows_each = values_each * X.shape[0] // max(matrices.stored_values(X), 1)
         parts = matrices.row_slices(X.shape[0], rows_each)
         sums = sum(column_sums(matrices.row_view(X, r), weights[r], origin) for r in parts)
         return cls.from_sums(np.asarray(sums), float(weights.sum()), origin)
@@ -83,11 +91,11 @@ class Moments:
         flags drown everything else. A sparse matrix is divided by a single number, to rows of
         mean squared length 1, since the relative sizes of its columns (TF-IDF) carry meaning.
         """
-        zeros, ones = np.zeros_like(self.mean), np.ones_like(self.mean)
+        unchanged = Scaling.identity(len(self.mean))
         if not standardize:
-            return Scaling(zeros, ones)
+            return unchanged
         if sparse_input:
-            return self.with_unit_rows(Scaling(zeros, ones))
+            return self.with_unit_rows(unchanged)
         square = self.variance + self.mean**2
         rare = self.density < matrices.SPARSE_DENSITY
         size = np.where(rare, square / np.maximum(self.density, 1e-300), self.variance)
@@ -106,16 +114,21 @@ def inverse_or_zero(values: Array) -> Array:
 
 def origin_of(X: Matrix) -> Array:
     """A point near the data to measure from, so that large offsets lose no precision."""
-    return np.zeros(X.shape[1]) if matrices.is_sparse(X) else X[0].astype(np.float64)
+    return matrices.dense(X[:1])[0].astype(np.float64)
 
 
 def column_sums(X: Matrix, weights: Array, origin: Array) -> Array:
     """Weighted sums of x - origin, of its square, and of x != 0: an array of 3 x columns."""
     with np.errstate(over="ignore", invalid="ignore"):
         if matrices.is_sparse(X):
-            values, each = X.data.astype(np.float64), np.repeat(weights, np.diff(X.indptr))
-            parts = (values, values**2, values != 0)
-            return np.array([np.bincount(X.indices, each * part, X.shape[1]) for part in parts])
+            values, each = X.data - origin[X.indices], np.repeat(weights, np.diff(X.indptr))
+            first, second, non_zero, stored = (
+                np.bincount(X.indices, each * part, X.shape[1])
+                for part in (values, values**2, X.data != 0, 1.0)
+            )
+            full = np.bincount(X.indices, minlength=X.shape[1]) == X.shape[0]
+            absent = np.where(full, 0.0, weights.sum() - stored)
+            return np.array([first - absent * origin, second + absent * origin**2, non_zero])
         shifted = X - origin
         first = weights @ shifted
         second = weights @ np.square(shifted, out=shifted)

@@ -13,6 +13,7 @@ from softlabel.targets import top_label
 
 _MOST_ROWS_TO_MERGE = 1000
 _MOST_COPIES_TO_MERGE = 4
+_FEWEST_ITEMS_TO_GROUP = 30
 
 
 @dataclass(frozen=True)
@@ -46,10 +47,21 @@ class TrainingSet:
 
     def scaling(self, standardize: bool) -> Scaling:
         """The scaling that `standardize` stands for on these rows."""
+        if not standardize:  # which needs no statistics
+            return Scaling.identity(self.X.shape[1])
         return self.moments.scaling(standardize, self.sparse_input)
 
+    def network_scaling(self, standardize: bool = True) -> Scaling:
+        """The same, then to rows of mean squared length 1.
+
+        Adam moves every weight by about the learning rate, so with long rows the first steps
+        overshoot, and the more so the more features there are.
+        """
+        scaling = self.scaling(standardize)
+        return self.moments.with_unit_rows(scaling) if standardize else scaling
+
     def distance_scaling(self, standardize: bool) -> Scaling:
-        """The same, but dense features are always centred, which keeps distances precise."""
+        """`scaling`, but dense features are always centred, which keeps distances precise."""
         scaling = self.scaling(standardize)
         return scaling if matrices.is_sparse(self.X) else replace(scaling, centre=self.moments.mean)
 
@@ -63,10 +75,11 @@ class TrainingSet:
     def folds(self, n_folds: int, rng: np.random.Generator) -> Array:
         """A fold number for each row; fewer folds than asked for if there are too few items."""
         folds = assign_folds(top_label(self.y), self.groups, n_folds, rng)
-        if not folds.any():
+        if np.bincount(folds).max() > 0.9 * len(self):
             raise InputError(
-                "This method holds some rows out, so it needs at least two rows or groups. Give "
-                "more, or choose one that does not, such as sa-bfgs or early_stopping=False."
+                "This method holds some rows out, so it needs at least two rows or groups, with "
+                "no group over 90% of the rows. Give more or finer ones, or choose a method that "
+                "holds none out, such as sa-bfgs or early_stopping=False."
             )
         return folds
 
@@ -81,7 +94,9 @@ class TrainingSet:
         data = self if self.weights.all() else self.take(np.flatnonzero(self.weights))
         if len(data) > _MOST_ROWS_TO_MERGE:
             return data
-        data = data.take(np.argsort(data._sort_keys(), kind="stable"))
+        mix = np.random.default_rng(0).random(data.X.shape[1] + data.y.shape[1])
+        keys = data._row_keys() + np.einsum("ij,j->i", data.y, mix[data.X.shape[1] :])
+        data = data.take(np.argsort(keys, kind="stable"))
         differs = (data.y[1:] != data.y[:-1]).any(axis=1)
         differs |= np.asarray((data.X[1:] != data.X[:-1]).sum(axis=1)).ravel() > 0
         if data.groups is not None:
@@ -91,15 +106,35 @@ class TrainingSet:
             return data
         return replace(data.take(starts), weights=np.add.reduceat(data.weights, starts))
 
-    def _sort_keys(self) -> Array:
-        """A number for each row that depends on its content, but not on the features' units."""
-        rng = np.random.default_rng(0)
-        largest = matrices.dense(abs(self.X).max(axis=0)).ravel().astype(np.float64)
-        direction = rng.random(len(largest)) * inverse_or_zero(largest)
+    def with_repeats_grouped(self) -> "TrainingSet":
+        """Unless there are groups, make one of each item that occurs in several rows.
+
+        Otherwise a model that remembers its rows would look good on their held-out copies. Rows
+        of a few discrete values are equal by chance, and will be in new data too, so they stay.
+        """
+        if self.groups is not None:
+            return self
+        _, codes, sizes = np.unique(self._row_keys(), return_inverse=True, return_counts=True)
+        if not _FEWEST_ITEMS_TO_GROUP <= len(sizes) <= 0.9 * len(self):
+            return self
+        sample = self.X[np.unique(codes, return_index=True)[1][:_MOST_ROWS_TO_MERGE]]
+        if (
+            len(np.unique(sample.data if matrices.is_sparse(sample) else sample))
+            < sample.shape[0] / 2
+        ):
+            return self
+        common = sizes[codes] > 0.05 * len(self)  # a pattern, such as all gaps, and not an item
+        return replace(self, groups=np.where(common, len(sizes) + np.arange(len(self)), codes))
+
+    def _row_keys(self) -> Array:
+        """A number for each row that depends on its features, but not on their units."""
+        ends = (matrices.dense(end).ravel() for end in (self.X.max(axis=0), -self.X.min(axis=0)))
+        largest = np.maximum(*ends).astype(np.float64)
+        direction = np.random.default_rng(0).random(len(largest)) * inverse_or_zero(largest)
         # einsum treats every row alike, where BLAS may round two equal rows differently.
-        sparse = matrices.is_sparse(self.X)
-        keys = self.X @ direction if sparse else np.einsum("ij,j->i", self.X, direction)
-        return np.asarray(keys + np.einsum("ij,j->i", self.y, rng.random(self.y.shape[1])))
+        if matrices.is_sparse(self.X):
+            return np.asarray(self.X @ direction)
+        return np.asarray(np.einsum("ij,j->i", self.X, direction))
 
 
 def group_codes(groups: object, n_rows: int) -> Array | None:

@@ -47,6 +47,7 @@ class Validation:
         cls, data: TrainingSet, targets: tuple[str, ...], rng: np.random.Generator
     ) -> "Validation":
         """Choose between the two ways by the size of the data."""
+        data = data.with_repeats_grouped()
         if len(data) <= _MOST_ROWS_TO_CROSS_VALIDATE and data.y.size <= _MOST_HELD_OUT_VALUES:
             return cls(data, data, targets)
         most = min(_MOST_ROWS_TO_CROSS_VALIDATE, _MOST_HELD_OUT_VALUES // data.y.shape[1])

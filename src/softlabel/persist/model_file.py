@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from softlabel.estimators.base import SoftLabelClassifier
 
 # Fitted attributes that only describe the training. Adam's state is not among them.
-_DETAILS = ("n_iter_", "loss_curve_", "total_weight_", "settings_", "trials_")
+_DETAILS = ("n_iter_", "loss_curve_", "seen_", "settings_", "trials_")
 _DAMAGE = (
     ArithmeticError, AttributeError, EOFError, LookupError, RuntimeError, TypeError, ValueError,
     zipfile.BadZipFile, zlib.error,
