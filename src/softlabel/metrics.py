@@ -1,9 +1,9 @@
 """Measures of how well predictions match label distributions.
 
-Each takes `(y_true, y_pred)` and returns the mean over rows, as a fraction and never a
-percentage. Both are rows x labels; nothing is broadcast. Either may instead be one column number
-a row (0 for the first label), which counts as the one-hot row. A frame's column names are matched
-with another frame's, or with one label a row. Lower is better, except for `cosine` and `intersection`.
+Each takes `(y_true, y_pred)` and returns the mean over rows, as a fraction and never a percentage.
+Both are rows x labels; nothing is broadcast. Either may instead be one column number a row (0 for
+the first label), which counts as the one-hot row. A frame's column names are matched with another
+frame's, or with one label a row. Lower is better, except for `cosine` and `intersection`.
 """
 
 from collections.abc import Callable

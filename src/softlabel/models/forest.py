@@ -104,7 +104,9 @@ def _without_outliers(X: Matrix) -> Matrix:
         return X
     low, high = np.quantile(X[:: -(-len(X) // 10_000)], [0.05, 0.95], axis=0)
     reach = np.where(high > low, 3 * (high - low), np.inf)
-    return np.clip(X, low - reach, high + reach, out=X)
+    tame = (low - reach <= X) & (high + reach >= X)
+    least, most = X.min(0, where=tame, initial=np.inf), X.max(0, where=tame, initial=-np.inf)
+    return np.clip(X, least, most, out=X)
 
 
 def _jobs(validation: Validation, rng: np.random.Generator) -> Iterator[tuple[Array, Array, int]]:
