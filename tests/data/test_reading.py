@@ -367,7 +367,7 @@ def test_weights_saturate(load):
         ("a,b\n" + "1,2\n" * 5 + "5,10\n", AB, "line 7 is the sum"),
         ("a,b,c\n" + "1,2,7\n5,4,1\n" * 10, AB, "With 'c'"),
         ("item,v\n1,a\n1,b\n2,a\n2,a\n", V, "add --id item"),
-        ("i,v,n\n1,a,3\n1,b,2\n", V | {"id": "i"}, "whatever 'n' says"),
+        ("i,v,n\n1,a,3\n1,a,2\n1,b,1\n", V | {"id": "i"}, "whatever 'n' says"),
         ("i,v\n1.23E+17,a\n1.23E+17,b\n", V | {"id": "i"}, "rounded ids"),
         ("a,b\n0.9,0.8\n0.5,0.9\n", AB, "sum to 1.7"),
         ("v,x\na,1\nb\n", V, "line 3: the row ends early"),

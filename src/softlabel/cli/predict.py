@@ -31,13 +31,14 @@ def predict(
         output: The file to write: .csv, .tsv, .parquet, .json or .jsonl. By default, CSV on
             standard output.
     """
+    from softlabel.data.joining import joined_candidates
     from softlabel.data.writing import write_table
     from softlabel.experiment.evaluate import predict_table, remembered_options
     from softlabel.persist import read_model
 
     stored = read_model(model)
     options = (flags or DataFlags()).options(remembered_options(stored))
-    check_writable(output, model, data, options.join, options.joined_path)
+    check_writable(output, model, data, options.join, *joined_candidates(data, options))
     items = 0
 
     def tables() -> Iterator["pl.DataFrame"]:

@@ -1,23 +1,29 @@
 """Warnings about options that read without error, but probably not as they were meant."""
 
-import re
 import shlex
 
 import numpy as np
 import polars as pl
 
 from softlabel._types import Array
+from softlabel.data.count_column import has_count_name
 from softlabel.data.inputs import Columns
 from softlabel.data.items import factorize
 from softlabel.data.joining import Side
 from softlabel.data.kinds import as_text
 from softlabel.data.options import DataOptions
-from softlabel.data.screening import giveaways, has_id_name, holds_top_label
+from softlabel.data.screening import (
+    giveaways,
+    has_id_name,
+    has_voter_name,
+    holds_top_label,
+    is_sentences,
+)
 from softlabel.data.table import brief, counted, first_true, listing
 from softlabel.data.votes import Tally
 
 
-def warn_of_repeats(main: Side, options: DataOptions) -> None:
+def warn_of_repeats(main: Side, options: DataOptions, tally: Tally) -> None:
     """An annotator who votes twice, or one item's votes read as several items."""
     table = main.table
     if options.annotator:
@@ -30,17 +36,51 @@ def warn_of_repeats(main: Side, options: DataOptions) -> None:
                 f"{table.where(row)}: {brief(voters[int(codes[row])])} votes again on the same "
                 f"item ({counted(int(again.sum()), 'such vote')}). Every vote is counted."
             )
-    elif options.vote and not options.id:
-        for cells in table.frame.head(5000).drop(options.vote).select(pl.col(pl.String, pl.Int64)):
-            is_key = cells.name.lower() in ("id", "item", "task", "text", "item_id", "task_id")
-            if (is_key or (has_id_name(cells.name) and cells.name == table.columns[0])) and (
-                cells.drop_nulls().n_unique() <= 0.6 * cells.count()
-            ):
-                table.warn(
-                    f"Each row is read as an item, but {cells.name!r} repeats. If those rows are "
-                    f"votes on one item, add --id {cells.name}, or scores will look too good."
-                )
-                return
+    elif not options.id:
+        rows = table.frame.head(5000).drop(options.vote_columns)
+        are_single = tally.counts[:5000].sum(axis=1).max() <= 1 and not tally.are_shares
+        if name := _repeated_item(rows, options.group, are_single or options.vote is not None):
+            table.warn(
+                f"Each row is read as an item, but {name!r} repeats. If those rows are votes on "
+                f"one item, add --id {shlex.quote(name)}, or scores will look too good."
+            )
+
+
+def _repeated_item(rows: pl.DataFrame, group: str | None, may_be_votes: bool) -> str | None:
+    """A column that names or holds the item, and has too few values for one a row."""
+    for cells in rows.select(pl.col(pl.String, pl.Int64)):
+        is_key = cells.name.lower() in ("id", "item", "task", "text", "item_id", "task_id")
+        is_likely = is_key or (
+            may_be_votes
+            and not has_voter_name(cells.name)
+            and ((has_id_name(cells.name) and cells.name == rows.columns[0]) or is_sentences(cells))
+        )
+        if (
+            is_likely
+            and cells.name != group
+            and 0 < cells.drop_nulls().n_unique() <= 0.6 * cells.count()
+        ):
+            return cells.name
+    return None
+
+
+def warn_of_rater_columns(main: Side, tally: Tally) -> None:
+    """Annotators' ratings that are read as counts."""
+    if tally.are_columns and all(map(has_voter_name, tally.spellings)):
+        main.table.warn(
+            f"{listing(tally.spellings, 3)} are read as labels, and their cells as counts. "
+            "If each is one person's ratings, use --annotators in place of --labels."
+        )
+
+
+def note_text_ids(main: Side, options: DataOptions) -> None:
+    """A text that identifies an item, and so is no input, though it may be the only one."""
+    for name in options.id:
+        is_input = options.features or name in map(main.table.lookup, options.text)
+        if not is_input and is_sentences(main.table.frame[name].head(5000)):
+            main.table.notes.append(
+                f"{name!r} is the id, not an input. To use it, add --text {shlex.quote(name)}"
+            )
 
 
 def warn_of_long_files(main: Side, options: DataOptions) -> None:
@@ -48,8 +88,8 @@ def warn_of_long_files(main: Side, options: DataOptions) -> None:
     table = main.table
     if len(main.items.ids) == table.frame.height:
         return
-    for name in table.columns if options.vote else ():
-        if re.fullmatch(r"(?i)n|count|freq(uency)?|(n|num)_?votes|votes|vote_?count", name) and (
+    for name in table.columns if options.vote and not options.count_column else ():
+        if (has_count_name(name) or name.lower() == "n") and (
             name not in (*options.vote_columns, *options.ignore, *options.features)
         ):
             table.warn(

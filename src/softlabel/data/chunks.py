@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from softlabel.data.count_column import may_hold_counts
 from softlabel.data.dataset import Data, Inputs, evidence
 from softlabel.data.items import id_text
 from softlabel.data.labels import choose_labels
@@ -91,6 +92,7 @@ def _survey(
     n_items, summed, extremes = 0, 0.0, set[float]()
     for table, _ in _tables(folder, options, chunk_rows, votes_only=True):
         resolved = resolve(table, replace(options, group=None), needs_votes=True)
+        options = replace(options, count_column=resolved.count_column)
         tally = count_votes(table, main_side(table, resolved).items, resolved, {})
         votes = tally.counts.sum(axis=0)
         totals.update(dict(zip(tally.spellings, votes.tolist(), strict=True)))
@@ -190,4 +192,4 @@ def _voting_columns(part: pl.LazyFrame, options: DataOptions) -> list[str]:
     except InputError:
         return []  # reading all columns gives the proper message
     needed = (*options.vote_columns, *options.id, options.annotator)
-    return [name for name in table.columns if name in needed]
+    return [name for name in table.columns if name in needed or may_hold_counts(name)]

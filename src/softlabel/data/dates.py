@@ -47,13 +47,29 @@ def parse_dates(
     if remembered in readings:
         return readings[remembered], remembered
     if (differ := day_first != month_first).any():
+        if (shown := _file_order(table)) is not None:
+            return readings[shown], shown
         raise table.refuse(
             cells,
             differ,
-            "may have the day or the month first, and no date in the column settles it. "
-            "Write the dates as 2024-01-31, or leave the column out with --ignore.",
+            "may have the day or the month first, and no date in the file settles it. "
+            "Write the dates as 2024-01-31, or name the column in --text or --ignore.",
         )
     return day_first, None
+
+
+def _file_order(table: Table) -> str | None:
+    """The order that the table's other dates show, if they all agree."""
+    texts = table.frame.head(2000).select(pl.col(pl.String)).get_columns()
+    cells = pl.concat([pl.Series(dtype=pl.String), *texts])
+    dates = cells.filter(cells.str.contains(_EITHER_ORDER)).str.to_lowercase()
+    day_first, month_first = (
+        _assemble(dates.str.replace(_EITHER_ORDER, parts)).is_not_null()
+        for parts in _ORDERS.values()
+    )
+    shown = {"day-first": day_first & ~month_first, "month-first": month_first & ~day_first}
+    orders = [order for order, only in shown.items() if only.any()]
+    return orders[0] if len(orders) == 1 else None
 
 
 def _assemble(text: pl.Series) -> pl.Series:

@@ -67,11 +67,18 @@ def to_table(grid: Grid, *, header: bool, wanted: Iterable[str], notes: list[str
     filled = np.flatnonzero(is_row)
     top = table.frame[filled[:HEADER_SEARCH_ROWS]].rows()
     above = _header_row(top, wanted) if header else _comment_rows(top)
-    start, heading = int(filled[above]), top[above]
+    heading: Row = top[above]
+    if header and (stacked := _stacked_header(top)) is not None:
+        above, heading = stacked
+    start = int(filled[above])
     if above:
         notes.append(f"Skipped {counted(above, 'row')} above {table.where(start)}.")
     if gaps := int(filled[-1] - start + 1 - len(filled[above:])):
         notes.append(f"Skipped {counted(gaps, 'empty row')} in {grid.name}.")
+    is_double_spaced = gaps > 1 and (np.diff(filled[above:]) == 2).all()
+    if gaps and not is_double_spaced:
+        is_empty = ~is_row if grid.widths is None else ~is_row & (grid.widths >= grid.widths[start])
+        table.empty_places = grid.places[start : filled[-1]][is_empty[start : filled[-1]]]
     is_row[: start + header] = False
     if header and (again := _repeats(table.frame, heading) & is_row).any():
         notes.append(
@@ -112,6 +119,20 @@ def _header_row(top: Sequence[Row], wanted: Iterable[str]) -> int:
     if below and is_words and filled[first] + (top[first][0] is None) < filled[first + 1]:
         return first + 1
     return first
+
+
+def _stacked_header(top: Sequence[Row]) -> tuple[int, Row] | None:
+    """The last row and the names of a header as pandas writes it for two levels of columns.
+
+    Under the two levels is a row with just the name of the index. The first level is one value.
+    """
+    if len(top) < 4 or len(top[0]) < 3:
+        return None
+    outer, inner, index = top[:3]
+    is_one_group = outer[1] is not None and len(set(outer[1:])) == 1
+    if is_one_group and len(set(inner)) == len(inner) and index[0] and not any(index[1:]):
+        return 2, (index[0], *inner[1:])
+    return None
 
 
 def _is_data(top: Sequence[Row], position: int, wanted: Iterable[str]) -> bool:

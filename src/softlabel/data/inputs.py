@@ -69,7 +69,7 @@ def choose_columns(sides: list[Side], options: DataOptions, formats: dict[str, s
     by_name = {cells.name: cells for cells in result.typed}
     if options.inputs is not None:
         if missing := [name for name in options.inputs if name not in by_name]:
-            raise _lacks(both, missing)
+            raise _lacks(both, missing, options)
         result.typed = [by_name[name] for name in options.inputs]
     elif options.features:
         place = {name: n for n, name in enumerate(wanted)}
@@ -117,15 +117,19 @@ def _recall(both: Table, options: DataOptions) -> dict[str, str | None]:
         if source is None or (source != name and {name, source} <= trained)
     ]
     if missing:
-        raise _lacks(both, missing)
+        raise _lacks(both, missing, options)
+    if ignored := [name for name in options.ignore if name in kinds]:
+        both.warn(f"The model needs {listing(ignored)}, so --ignore is not applied to it.")
     return {source: kinds[name] for name, source in sources.items() if source is not None}
 
 
-def _lacks(table: Table, missing: list[str]) -> InputError:
-    hint = (
-        nearest(missing[0], table.columns)
-        or "Add what is missing, or give a file of inputs with --join."
-    )
+def _lacks(table: Table, missing: list[str], options: DataOptions) -> InputError:
+    hint = "Add what is missing, or give a file of inputs with --join."
+    if options.joined_path and missing[0] in options.joined_columns:
+        hint = f"In training it came from {options.joined_path}. {hint}"
+    elif len(missing) == len(options.inputs or ()) == len(table.columns) and table.delimiter:
+        hint = "Name the columns in the first row; or if that row is data, add --no-header."
+    hint = nearest(missing[0], table.columns) or hint
     return InputError(
         f"{table.name} has no column {listing(missing)}, which the model needs. "
         f"Its columns are {listing(table.columns, 20)}. {hint}"

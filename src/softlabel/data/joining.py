@@ -71,8 +71,24 @@ def open_joined(main: Side, options: DataOptions) -> Side | None:
         )
     if spare := len(items.ids) - rows.count():
         table.notes.append(f"{counted(spare, 'id')} of {table.name} had no item to match.")
-    path = os.path.abspath(os.path.expanduser(source)) if is_path(source) else None
+    path = _portable(Path(source)) if is_path(source) else None
     return Side(table, items, keys, rows.fill_null(-1).to_numpy(), path)
+
+
+def joined_candidates(source: str, options: DataOptions) -> list[Path]:
+    """Where the file that was joined in training may be, for the later file `source`."""
+    if not options.joined_path:
+        return []
+    remembered, folder = Path(os.path.expanduser(options.joined_path)), Path(source).parent
+    return [folder / remembered.name, folder / remembered, remembered]
+
+
+def _portable(path: Path) -> str:
+    """A path as it was given, but without the home folder, since model files get passed around."""
+    home = Path(os.path.expanduser("~"))
+    if home.parent != home and path.is_relative_to(home):
+        path = "~" / path.relative_to(home)
+    return path.as_posix()
 
 
 def _remembered_file(main: Table, options: DataOptions) -> str | None:
@@ -87,11 +103,11 @@ def _remembered_file(main: Table, options: DataOptions) -> str | None:
         )
     ):
         return None
-    remembered = Path(options.joined_path)
-    if remembered.resolve() == Path(main.name).resolve():
+    paths = joined_candidates(main.name, options)
+    if paths[-1].resolve() == Path(main.name).resolve():
         return None
-    for path in (Path(main.name).parent / remembered.name, remembered):
-        if path.exists():
+    for path in paths:
+        if path.exists() and path.resolve() != Path(main.name).resolve():
             main.notes.append(f"Joined {path}, as in training. --join names another file.")
             return str(path)
     return None

@@ -112,6 +112,12 @@ class Typist:
         else:
             values, form, unit = parse_numbers(self.table, cells, self.decimal, remembered)
             remark = unit and f"numbers, without the {unit}"
+            if unit and unit != (trained := self.formats.setdefault(f"unit of {cells.name}", unit)):
+                raise self.table.refuse(
+                    cells,
+                    cells.str.contains("[0-9]"),
+                    f"is in {unit}, but the column was in {trained} in training. Convert it.",
+                )
 
         if form:
             self.formats[cells.name] = form

@@ -76,7 +76,8 @@ def choose_labels(
     if known is None:
         labels = _in_order(labels) if label_values(labels) is not None else labels
         position = {label: n for n, label in enumerate(labels)}
-        if not are_columns and (odd := _odd_labels(labels)):
+        odd = _odd_labels(labels)
+        if odd and not (are_columns and (len(labels) < 4 or label_values(odd) is not None)):
             notes.append(
                 f"Read {listing(odd)} among the labels. To count a vote for nothing, use --abstain."
             )
@@ -90,8 +91,15 @@ def _odd_labels(labels: list[str]) -> list[str]:
     """Labels that often stand for no vote, and a few words among ratings."""
     words = [label for label in labels if as_number(label) is None]
     if 2 * len(words) < len(labels):
-        return words
+        return words + _missing_codes([label for label in labels if label not in words])
     return [label for label in words if fold(label) in (*GAP_WORDS, "skip", "skipped")]
+
+
+def _missing_codes(numbers: list[str]) -> list[str]:
+    """Codes such as -99, which surveys write for no answer, far off the scale of the rest."""
+    codes = [label for label in numbers if re.fullmatch(r"-?9{2,}", label)]
+    scale = [abs(as_number(label) or 0) for label in numbers if label not in codes]
+    return codes if scale and max(scale) <= 20 else []
 
 
 def merge_spellings(

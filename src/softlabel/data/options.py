@@ -41,9 +41,10 @@ class DataOptions:
     sheet: str | None = None
 
     inputs: dict[str, str] | None = None  # each input column's kind
-    formats: dict[str, str] = field(default_factory=dict)  # decimal marks, date orders
+    formats: dict[str, str] = field(default_factory=dict)  # decimal marks, date orders, units
     levels: dict[str, list[str]] = field(default_factory=dict)  # how categories are spelled
     columns: tuple[str, ...] = ()
+    count_column: str | None = None  # how many votes each row stands for
     joined_path: str | None = None
     joined_columns: tuple[str, ...] = ()
 

@@ -14,7 +14,7 @@ from softlabel.data.arrays import Arrays
 from softlabel.data.dataset import Data, Inputs, row_numbers, take_rows, vote_weights
 from softlabel.data.inputs import choose_columns, kinds_of
 from softlabel.data.items import gather_items, id_text, row_items
-from softlabel.data.joining import Side, open_joined
+from softlabel.data.joining import Side, locate, open_joined
 from softlabel.data.labels import choose_labels
 from softlabel.data.options import DataOptions
 from softlabel.data.roles import resolve
@@ -102,12 +102,18 @@ def main_side(table: Table, options: DataOptions, first: int = 1) -> Side:
             ids = id_text(table, [name])
             if ids.drop_nulls().n_unique() == len(ids):
                 items = items._replace(ids=ids)
-    return Side(table, items, (*options.vote_columns, *options.id, options.annotator or ""))
+    singles = filter(None, (options.annotator, options.count_column))
+    return Side(table, items, (*options.vote_columns, *options.id, *singles))
 
 
 def table_inputs(table: Table, given: DataOptions, first: int = 1) -> Inputs:
     """The inputs of a table whose first row is number `first` of its source."""
     options = resolve(table, given, needs_votes=False)
+    # pandas writes an item whose inputs are all missing as an empty row. Where the file holds
+    # nothing but inputs, only its position ties a prediction to it, so it must keep its place.
+    if len(table.empty_places) and not options.id:
+        inputs = {locate(table, name) for name in options.inputs or ()}
+        table = table.with_empty_rows() if inputs >= set(table.columns) else table
     main = main_side(table, options, first)
     joined = open_joined(main, options)
     if joined is not None and joined.rows is not None and (absent := joined.rows < 0).any():
@@ -133,8 +139,10 @@ def table_data(
     data, kept = _voted_items(tally, main, options, known, absent)
     is_first_reading = options.inputs is None
     if is_first_reading:
-        cautions.warn_of_repeats(main, options)
+        cautions.warn_of_repeats(main, options, tally)
         cautions.warn_of_long_files(main, options)
+        cautions.warn_of_rater_columns(main, tally)
+        cautions.note_text_ids(main, options)
         cautions.warn_of_label_columns(main, tally, columns.typed)
         options = replace(
             options,

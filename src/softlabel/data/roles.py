@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from softlabel.data.count_column import find_count_column
 from softlabel.data.options import DataOptions
 from softlabel.data.proposal import no_votes_named
 from softlabel.data.table import Table, counted, listing
@@ -41,6 +42,7 @@ def resolve(table: Table, options: DataOptions, *, needs_votes: bool) -> DataOpt
         changes["annotator"] = table.find(options.annotator, "--annotator")
     options = replace(options, **changes)
     _check_jobs(options, is_later=is_later)
+    options = replace(options, count_column=find_count_column(table, options))
     if is_later and options.annotators:
         new = [
             name for name in table.columns if name not in (*options.columns, *options.annotators)
@@ -95,7 +97,7 @@ def _name_by_position(table: Table, options: DataOptions, *, needs_votes: bool) 
         ):
             ids = {f"join.{name}": name for name in options.id}
             layouts["the joined file's columns"] = [ids.get(n, n) for n in options.joined_columns]
-        voting = (*options.vote_columns, options.annotator)
+        voting = (*options.vote_columns, options.annotator, options.count_column)
         layouts["the columns of training without the votes"] = [
             name for name in options.columns if name not in voting
         ]

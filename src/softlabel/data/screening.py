@@ -12,9 +12,14 @@ from softlabel.data.kinds import as_text
 from softlabel.data.labels import label_key
 from softlabel.targets import entropy, is_top, top_label
 
-_ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uid|uuid|guid|isbn\d*))$|[a-z]I[dD]$|(?i:^id[\W_])")
+_ID_NAME = re.compile(
+    r"(?i:(?:^|[\W_])(?:id|uid|uuid|guid|hash|isbn\d*))$|[a-z]I[dD]$|[A-Z]Id$|(?i:^id[\W_])"
+)
+_VOTER_NAME = re.compile(
+    r"(?i)annotator|worker|(?<![a-z])rater|judge(?!ment)|(?<![a-z])coder|reviewer|labell?er"
+)
 _KEY_NAME = re.compile(
-    r"(?i)^(?:index|idx|key|row|no\.?|nr\.?|#|unnamed: ?\d+|__index_level_\d+__)$"
+    r"(?i)^(?:index|idx|key|row|item|task|no\.?|nr\.?|#|unnamed: ?\d+|__index_level_\d+__)$"
 )
 _LOCATION = r"(?i)^(?:https?|s3|gs|file)://\S+$|^\S+\.(?:png|jpe?g|gif|webp|tiff?|wav|mp[34]|flac)$"
 _ENOUGH_ROWS = 20
@@ -25,6 +30,17 @@ def has_id_name(name: str) -> bool:
     return _ID_NAME.search(name) is not None
 
 
+def has_voter_name(name: str) -> bool:
+    return _VOTER_NAME.search(name) is not None
+
+
+def is_sentences(cells: pl.Series) -> bool:
+    """Whether cells have several words each, and too many different values for categories."""
+    if cells.dtype != pl.String or cells.n_unique() <= 10:
+        return False
+    return int(cells.str.count_matches(r"\S+").sum()) >= 4 * cells.count()
+
+
 def looks_like_id(cells: pl.Series, *, is_alone: bool = False) -> bool:
     """Whether an untyped column, with one cell an item, names items and does not describe them."""
     is_named = has_id_name(cells.name) or _KEY_NAME.search(cells.name) is not None
@@ -32,7 +48,10 @@ def looks_like_id(cells: pl.Series, *, is_alone: bool = False) -> bool:
         return False
     cells = cells.drop_nulls() if cells.has_nulls() else cells
     if is_named:
-        return cells.n_unique() >= 0.9 * len(cells)
+        is_content = cells.name.lower() in ("item", "task") and (
+            len(cells) < _ENOUGH_ROWS or as_text(cells).str.contains(r"^\D*$|\s").any()
+        )
+        return not is_content and cells.n_unique() >= 0.9 * len(cells)
     start = [str(cell).removesuffix(".0") for cell in cells.head(_ENOUGH_ROWS)]
     if start[0] in ("0", "1") and start == [str(int(start[0]) + n) for n in range(_ENOUGH_ROWS)]:
         return not is_alone and cells.n_unique() == len(cells)
@@ -70,7 +89,8 @@ def giveaways(
     for cells in pl.DataFrame(columns).gather_every(step) if columns else ():
         how = None
         if cells.dtype.is_float():
-            how = _restated(cells.to_numpy().astype(np.float64), names, figures)
+            values = cells.to_numpy().astype(np.float64)
+            how = _restated(values, names, figures) or _counts_a_share(values, y, labels)
         elif cells.dtype != pl.Datetime:
             distinct, codes[cells.name] = factorize(as_text(cells))
             how = _names_top_label(distinct, codes[cells.name], y, labels) or (
@@ -135,6 +155,16 @@ def _restated(values: Array, names: list[str], figures: Array) -> str | None:
         if equal.mean() >= 0.9 and unusual.sum() >= 5 and equal[unusual].mean() >= 0.7:
             return f"is {names[position]}"
     return None
+
+
+def _counts_a_share(values: Array, y: Array, labels: list[str]) -> str | None:
+    """Whether whole numbers are one label's share times a fixed number of votes."""
+    if (values % 1).any() or np.count_nonzero(values != np.median(values)) < 5:
+        return None
+    shares = y[:, :20]
+    totals = values.sum() / np.maximum(shares.sum(axis=0), 1e-9)
+    equal = (np.abs(shares * totals - values[:, None]) < 0.05).all(axis=0)
+    return f"is the count of {labels[int(equal.argmax())]!r}" if equal.any() else None
 
 
 def _names_top_label(distinct: pl.Series, codes: Array, y: Array, labels: list[str]) -> str | None:

@@ -15,6 +15,7 @@ from softlabel._types import Array
 from softlabel.data.arrays import Arrays, load_matlab, load_numpy
 from softlabel.data.decoding import decompress, to_utf8
 from softlabel.data.delimited import split_text
+from softlabel.data.formulas import unguarded
 from softlabel.data.frames import to_polars
 from softlabel.data.grid import to_table
 from softlabel.data.json_files import read_json
@@ -92,6 +93,7 @@ def _open_file(path: Path, name: str, options: DataOptions, notes: list[str]) ->
         if suffix in (".json", ".jsonl", ".ndjson") or re.match(rb'\s*(\[\s*)?\{\s*"', data):
             return read_json(data, name, options, notes)
         grid = split_text(data, name, options.delimiter, wanted, notes)
+        grid = grid._replace(frame=unguarded(grid.frame, data, notes))
     del data
     return to_table(grid, header=not options.no_header, wanted=wanted, notes=notes)
 

@@ -39,6 +39,8 @@ class Table:
     reserved: tuple[str, ...] = ()
     # Columns that some row ended before, with the first such line.
     cut_short: dict[str, int] = field(default_factory=dict)
+    # Where rows of empty cells were skipped, other than at the end.
+    empty_places: Array = field(default_factory=lambda: np.empty(0, np.int64))
 
     @classmethod
     def of(cls, frame: pl.DataFrame, name: str, *, first: int = 1, **details: Any) -> Self:
@@ -98,6 +100,17 @@ class Table:
 
     def take(self, rows: Array) -> Self:
         return replace(self, frame=self.frame[rows], places=self.places[rows])
+
+    def with_empty_rows(self) -> Self:
+        """The table with its skipped rows of empty cells back in place."""
+        places = np.concatenate([self.places, self.empty_places])
+        frame = pl.concat([self.frame, self.frame.clear(len(self.empty_places))])
+        notes = [note for note in self.notes if not re.match(r"Skipped \S+ empty row", note)]
+        notes.append(
+            f"Read {counted(len(self.empty_places), 'empty row')} as items with every input "
+            f"missing, first at {self.name}, {self.unit} {self.empty_places[0]}."
+        )
+        return replace(self, frame=frame, places=places, notes=notes).take(np.argsort(places))
 
     def lookup(self, name: str) -> str | None:
         """The column of that name; failing that, the only one that is spelled like it."""

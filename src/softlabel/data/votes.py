@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from softlabel._types import Array
+from softlabel.data.count_column import check_rows_are_votes
 from softlabel.data.items import Items, factorize
 from softlabel.data.kinds import as_text
 from softlabel.data.numbers import as_number, parse_numbers, plain_numbers
@@ -44,6 +46,8 @@ def count_votes(table: Table, items: Items, options: DataOptions, formats: dict[
         return _from_label_columns(table, items, options, formats)
     if options.annotators:
         return _from_single_votes(table, items, options.annotators)
+    if options.count_column:
+        return _from_counted_rows(table, items, options, formats)
     cells, separator = table.frame[options.vote_columns[0]], None
     if cells.dtype.is_nested():
         values, codes = cells.to_list(), np.arange(len(cells))
@@ -57,7 +61,9 @@ def count_votes(table: Table, items: Items, options: DataOptions, formats: dict[
                     f"this column holds the votes, use --vote {cells.name}"
                 )
             if separator is None:
-                return _add_up(table, items, [(items.of_row, codes)], distinct.to_list())
+                tally = _add_up(table, items, [(items.of_row, codes)], distinct.to_list())
+                check_rows_are_votes(table, options, tally.counts)
+                return tally
             formats[cells.name] = separator
             table.notes.append(f"Read {cells.name!r} as lists, with {separator!r} between votes.")
         values = distinct.to_list()
@@ -94,6 +100,27 @@ def _add_up(
     cells = np.concatenate([(item * shape[1] + code)[code >= 0] for item, code in votes])
     counts = np.bincount(cells, minlength=shape[0] * shape[1])
     return Tally(counts.reshape(shape).astype(np.float64), spellings)
+
+
+def _from_counted_rows(
+    table: Table, items: Items, options: DataOptions, formats: dict[str, str]
+) -> Tally:
+    """Count rows that each give an item, a label, and that label's count or share."""
+    assert options.vote is not None
+    assert options.count_column is not None
+    distinct, codes = factorize(as_text(table.frame[options.vote]))
+    if is_bracketed(distinct):
+        raise InputError(
+            f"{options.vote!r} holds lists, and {options.count_column!r} seems to count them. "
+            "Put one label in each cell, or name the second column in --ignore."
+        )
+    amounts, has_percent = _read_counts(table, [options.count_column], options, formats)
+    _check_counts(table, amounts, [options.count_column])
+    check_label_count(table.name, len(items.ids), len(distinct))
+    counts, voted = np.zeros((len(items.ids), len(distinct))), codes >= 0
+    np.add.at(counts, (items.of_row[voted], codes[voted]), amounts[voted, 0])
+    by_item = replace(table, places=table.places[items.first_rows])
+    return Tally(counts, distinct.to_list(), False, _are_shares(by_item, counts, has_percent))
 
 
 def _from_lists(
@@ -175,6 +202,14 @@ def _from_label_columns(
 ) -> Tally:
     names = list(options.labels)
     check_label_count(table.name, table.frame.height, len(names))
+    matrix, has_percent = _read_counts(table, names, options, formats)
+    return from_matrix(table, items, matrix, names, True, has_percent)
+
+
+def _read_counts(
+    table: Table, names: list[str], options: DataOptions, formats: dict[str, str]
+) -> tuple[Array, bool]:
+    """The numbers in some columns, and whether any has a percent sign."""
     for name in names:
         if name in table.cut_short:
             raise InputError(
@@ -193,7 +228,7 @@ def _from_label_columns(
             values = _parse_counts(table, as_text(cells), options.decimal, formats)
             has_percent.append(as_text(cells).str.contains("[%\uff05]").any())
         matrix[:, position] = values.fill_null(0).to_numpy()
-    return from_matrix(table, items, matrix, names, True, any(has_percent))
+    return matrix, any(has_percent)
 
 
 def _parse_counts(
@@ -224,6 +259,14 @@ def from_matrix(
     has_percent: bool = False,
 ) -> Tally:
     """Check a matrix with one row for each of a table's rows, and add up each item's rows."""
+    _check_counts(table, matrix, names)
+    are_shares = _are_shares(table, matrix, has_percent)
+    if len(items.ids) < len(matrix):
+        table.notes.append(f"Added up {len(matrix):,} rows by id, into {len(items.ids):,} items.")
+    return Tally(_by_item(matrix, items), names, are_columns, are_shares)
+
+
+def _check_counts(table: Table, matrix: Array, names: list[str]) -> None:
     for bad, problem in (
         (matrix < 0, "is negative. Counts and shares must be 0 or more."),
         (~(matrix <= MAX_COUNT), f"is not a count from 0 to {MAX_COUNT:g}. Correct it."),
@@ -233,10 +276,6 @@ def from_matrix(
             raise InputError(
                 f"{table.where(row, names[column])}: {matrix[row, column]:g} {problem}"
             )
-    are_shares = _are_shares(table, matrix, has_percent)
-    if len(items.ids) < len(matrix):
-        table.notes.append(f"Added up {len(matrix):,} rows by id, into {len(items.ids):,} items.")
-    return Tally(_by_item(matrix, items), names, are_columns, are_shares)
 
 
 def _by_item(matrix: Array, items: Items) -> Array:

@@ -13,10 +13,8 @@ from typing import IO
 import polars as pl
 
 from softlabel._files import replacing
+from softlabel.data.formulas import guarded
 from softlabel.errors import InputError
-
-_FORMULA = r"^\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|^[\t\r]"
-_HARMLESS = r"^(?:[+-]+|[+-]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][+-]?\d+)?%?)$"
 
 
 def write_table(
@@ -72,16 +70,10 @@ def _write_text(
 
 def _csv(part: pl.DataFrame, separator: str, *, header: bool) -> str:
     texts = [column for column in part if column.dtype in (pl.String, pl.Categorical, pl.Enum)]
-    blocks = [part.with_columns(_defused(column.cast(pl.String)) for column in texts)]
+    blocks = [part.with_columns(guarded(column.cast(pl.String)) for column in texts)]
     if header:
-        blocks.insert(0, _defused(pl.Series(part.columns)).to_frame().transpose())
+        blocks.insert(0, guarded(pl.Series(part.columns)).to_frame().transpose())
     return "".join(block.write_csv(separator=separator, include_header=False) for block in blocks)
-
-
-def _defused(cells: pl.Series) -> pl.Series:
-    """Put an apostrophe before text that a spreadsheet would take for a formula."""
-    risky = cells.str.contains(_FORMULA) & ~cells.str.contains(_HARMLESS)
-    return ("'" + cells).zip_with(risky.fill_null(False), cells).alias(cells.name)
 
 
 def _write_parquet(parts: Iterable[pl.DataFrame], path: Path) -> None:
