@@ -59,7 +59,7 @@ def test_each_pass_sees_each_row_once_and_repeats_with_its_seed(softlabel, folde
     command = f"{FIT} --method ldl-ldml --set early_stopping=false --set max_epochs=2"
     softlabel(command)
     first = sl.load("m.slm")
-    assert first.total_weight_ == pytest.approx(2 * 4000)
+    assert list(first.seen_) == pytest.approx([2 * 4000, 2 * 4000])
     softlabel(command)
     np.testing.assert_array_equal(
         first.predictor_.weights[0], sl.load("m.slm").predictor_.weights[0]
