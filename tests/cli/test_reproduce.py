@@ -20,7 +20,7 @@ def test_results_follow_the_papers_protocol(at_hand, shared, tmp_path, capsys):
     assert main(["reproduce", "ldl-ldml", *options, *QUICK]) == 0
     printed = capsys.readouterr().out
     assert "fbp5500: not run" in printed
-    assert "(78.64±0.74)" in printed
+    assert "78.64±0.74" in printed
     with open(tmp_path / "results.csv") as ours, open(shared / "papers/published.csv") as theirs:
         rows, columns = list(csv.DictReader(ours)), csv.DictReader(theirs).fieldnames
     assert list(rows[0]) == columns

@@ -12,7 +12,9 @@ from sklearn.svm import LinearSVC
 
 import softlabel as sl
 from softlabel import stats
+from softlabel.experiment import trial
 from softlabel.experiment.splits import Partition
+from softlabel.model_selection import Tuning
 
 QUICK = {"repeats": 3, "tune": False, "n_jobs": 1}
 
@@ -89,6 +91,21 @@ def test_test_labels_never_change_what_is_chosen(soft_data):
     )
     np.testing.assert_array_equal(honest.examples("logistic"), other.examples("logistic"))
     assert honest.loss("logistic", "kl_divergence") < other.loss("logistic", "kl_divergence")
+
+
+@pytest.mark.parametrize(("n_better", "expected"), [(2, "smooth"), (40, "sharp")])
+def test_labels_keep_the_choice_by_kl_unless_clearly_beaten(monkeypatch, n_better, expected):
+    y = np.tile([0.6, 0.4], (100, 1))
+    smooth, sharp = y.copy(), np.tile([0.99, 0.01], (100, 1))
+    smooth[:n_better] = [0.49, 0.51]
+    candidates = [{"name": "sharp"}, {"name": "smooth"}]
+    tuning = Tuning(candidates, np.array([sharp, smooth]), np.arange(100), y, "kl_divergence")
+    monkeypatch.setattr(trial, "tune", lambda *arguments, **options: tuning)
+    goals = ("error_probability", "kl_divergence")
+    chosen = trial.Trial(None, Partition(0, 0.2), goals, grid=candidates)._choose(
+        sl.Data.from_arrays(y, y)
+    )
+    assert [chosen[goal][0]["name"] for goal in goals] == [expected, "smooth"]
 
 
 def test_the_majority_model_is_calibrated(soft_data):

@@ -1,4 +1,5 @@
 import csv
+import re
 
 import numpy as np
 import pytest
@@ -73,7 +74,7 @@ def test_claims_follow_the_results(loss, finding):
     about_hr = [claim for claim in claims.claims(result) if claim.statement[:7] < "Table 4"]
     assert {claim.finding for claim in about_hr if "Figure" not in claim.statement} == {finding}
     marks = {"held": "●", "failed": "○"}
-    assert report.render(result).count(f"{marks[finding]} (") == 2 * 18 * 7
+    assert len(re.findall(rf"{marks[finding]} \d", report.render(result))) == 2 * 18 * 7
 
 
 def test_a_cell_beyond_the_allowance_is_marked_and_counted():

@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
-from softlabel import metrics, theory
+from softlabel import metrics, stats, targets, theory
 from softlabel._types import Array
 from softlabel.data import Data
 from softlabel.experiment.splits import Partition, count_groups
@@ -117,7 +117,8 @@ class Trial:
         )  # fmt: skip
         held_out = tuning.y
         weights = None if train.weights is None else train.weights[tuning.rows]
-        chosen = {}
+        best: dict[str, int] = {}
+        calibrated: dict[str, Calibration | None] = {}
         for goal in self.goals:
             calibrations: dict[int, Calibration] = {}
             losses = {}
@@ -126,9 +127,14 @@ class Trial:
                     calibrations[i] = Calibration.fit(predicted, held_out, weights)
                     predicted = calibrations[i].apply(predicted)
                 losses[i] = sign_of(goal) * self._metric(goal)(held_out, predicted)
-            best = min(losses, key=losses.__getitem__)
-            chosen[goal] = tuning.candidates[best], calibrations.get(best)
-        return chosen
+            best[goal] = min(losses, key=losses.__getitem__)
+            calibrated[goal] = calibrations.get(best[goal])
+        # Label metrics are noisy on few rows, so the choice by KL stands unless clearly beaten.
+        if (smooth := best.get("kl_divergence")) is not None:
+            for goal in best.keys() & LABEL_METRICS:
+                if not _clearly_better(goal, held_out, *tuning.predictions[[best[goal], smooth]]):
+                    best[goal] = smooth
+        return {goal: (tuning.candidates[best[goal]], calibrated[goal]) for goal in self.goals}
 
     def _inner_splits(self, train: Data) -> list[tuple[Array, Array]]:
         n_folds = min(INNER_FOLDS, count_groups(train))
@@ -152,6 +158,13 @@ class Trial:
             calibration_bins=np.transpose(metrics.calibration_bins(true, predicted)).tolist(),
             examples=predicted[: self.n_examples].tolist(),
         )
+
+
+def _clearly_better(metric: str, true: Array, challenger: Array, holder: Array) -> bool:
+    credit = true if metric == "error_probability" else targets.is_top(true).astype(float)
+    ours, theirs = (targets.degree_of(credit, targets.top_label(p)) for p in (challenger, holder))
+    test = stats.paired_t(ours - theirs)
+    return stats.outcome(test.mean, test.p_value) == "win"
 
 
 def sign_of(metric: str) -> int:

@@ -173,7 +173,7 @@ def _across_datasets(result: Comparison) -> list[Block]:
 def _protocol(result: Comparison) -> list[str]:
     meanings = [f"{wording.metric_name(name)} {text}" for name, text in _MEANINGS.items()]
     goals = wording.series([wording.metric_name(metric) for metric in result.metrics])
-    tuned = f"Tuned separately for {goals}: {wording.series(result.tuned)}."
+    tuned = f"Tuned for {goals}: {wording.series(result.tuned)}."
     return [
         wording.sentence("; ".join(meanings)) + ". Lower is better.",
         f"Scores are the mean ± standard deviation over {result.repeats} random split(s), the same "

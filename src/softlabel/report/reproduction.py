@@ -11,7 +11,7 @@ from softlabel.experiment.papers.reproduction import Reproduction
 from softlabel.report import paper_figures
 from softlabel.report.document import Block, Bullets, Heading, Paragraph, Table
 
-_MARKS = {"win": " ●", "tie": "", "loss": " ○"}
+_MARKS = {"win": "● ", "tie": "", "loss": "○ "}
 
 
 def blocks(result: Reproduction) -> list[Block]:
@@ -28,10 +28,10 @@ def blocks(result: Reproduction) -> list[Block]:
     found += [
         Heading("Tables"),
         Paragraph(
-            "Each cell is our mean ± standard deviation in percent, then the published one in "
-            "brackets. ● or ○: the method that it is set against (the last, or its neighbour on "
-            "the right in Table 7) is significantly better or worse. ! marks a miss, as defined "
-            "under Agreement. The prior ignores the features."
+            "Cells are mean ± standard deviation in percent: ours, and below it the published "
+            "one. ● or ○: the table's last method (or the same one with LDML, where that is shown) "
+            "is significantly better or worse. ! marks a miss, as defined under Agreement. The "
+            "prior ignores the features."
         ),
     ]
     for table in published.tables(protocol.paper):
@@ -78,26 +78,25 @@ def _table(result: Reproduction, table: PublishedTable) -> list[Block]:
     outcomes: dict[str, list[str]] = {method: [] for method in methods}
 
     def text(dataset: str, method: str) -> str:
-        theirs = f"({_cell(table.cells[dataset][method])})"
         if (dataset, method) not in entries:
-            return f"{'failed' if (dataset, method) in result.failures else 'not run'} {theirs}"
+            return "failed" if (dataset, method) in result.failures else "not run"
         entry, mark = entries[dataset, method], ""
         extended = f"{method}+ldml"
         leader = extended if extended in table.methods else table.methods[-1]
         if (dataset, leader) in entries and method != leader and not method.endswith("+ldml"):
             outcomes[method].append(result.outcome(dataset, leader, method, table.metric))
             mark = _MARKS[outcomes[method][-1]]
-        return f"{'' if entry.reproduced else '! '}{_cell(entry.ours)}{mark} {theirs}"
+        return f"{'' if entry.reproduced else '! '}{mark}{_cell(entry.ours)}"
 
     def prior(dataset: str) -> str:
         ran = (dataset, "prior") in result.results
         return f"{result.cell(dataset, 'prior', table.metric).mean:.2f}" if ran else ""
 
-    rows = [
-        [dataset, *(text(dataset, method) for method in methods), prior(dataset)]
-        for dataset in table.cells
-        if dataset in result.truth or dataset in result.not_run
-    ]
+    rows = []
+    for dataset, theirs in table.cells.items():
+        if dataset in result.truth or dataset in result.not_run:
+            rows.append([dataset, *(text(dataset, method) for method in methods), prior(dataset)])
+            rows.append(["  published", *(_cell(theirs[method]) for method in methods), ""])
     tallies = [wording.counts(stats.tally(found)) if found else "" for found in outcomes.values()]
     if any(tallies):
         rows.append(["●/tie/○", *tallies, ""])

@@ -97,7 +97,7 @@ _SHARED_CHOICES = [
     f"Tuning sees the training part alone. That is cut into {INNER_FOLDS} folds, held out in turn "
     f"until {INNER_ROWS} rows have been. Each table uses the setting that did best on its metric.",
     "The paper does not say whether features were scaled. The authors' code does not scale them, "
-    "which is standardize=False. Our linear models have a free intercept and run to convergence.",
+    "which is standardize=False. Our linear models have a free intercept and no early cap.",
 ]
 
 # LDL-LDML
@@ -185,7 +185,8 @@ _HR = Protocol(
     0.1,
     [
         _run("prior", listed=False),
-        *(_run(name, grid=_penalties()) for name in ("logistic", "sa-bfgs", "ldl4c")),
+        *(_run(name, grid=_penalties()) for name in ("logistic", "sa-bfgs")),
+        _run("ldl4c", grid=_penalties(margin_weight=[0.01, 0.1], margin=[0.01, 0.1])),
         _run("svm", {"C": 1.0, **_RAW}),
         _run("ldl-svr", {"kernel": "linear", "C": 1.0, "epsilon": 0.1, **_RAW}),
         *(_run(name, _RAW) for name in ("edl-lrl", "ldl-scl")),
@@ -206,7 +207,8 @@ _HR = Protocol(
         "The paper's rest_weight ends at 1, and below 2 the ideal prediction is one-hot, so ldl-hr "
         f"also tries 10, and stronger penalties. {PLAIN_HR} shows what that is worth.",
         "logistic has no published setting, and the unpenalised sa-bfgs is restrained only by its "
-        "iteration limit. Both get the penalties of ldl-hr, as do ldl4c and the ablations.",
+        "iteration limit. Both get the penalties of ldl-hr, as do the ablations. ldl4c gets as "
+        "many candidates as ldl-hr. The other rivals keep the paper's settings or their defaults.",
         "Figure 3 is untuned, on raw features and three partitions. Its scores are test scores, "
         "and choose nothing.",
     ],
