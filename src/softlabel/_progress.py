@@ -53,7 +53,8 @@ def track(description: str, total: int | None = None) -> Iterator[Callable[..., 
             if not sys.stderr.isatty():
                 if now - logged > _LOG_EVERY_SECONDS:
                     logged = now
-                    print(f"{description}: {done} of {total or '?'}", file=sys.stderr)
+                    count = f"{done:,} of {total:,}" if total else f"{done:,} so far"
+                    print(f"{description}: {count}", file=sys.stderr)
             elif now - started > _QUIET_START_SECONDS:
                 draw = draw or _open_bar(stack, description, total)
                 draw(done)

@@ -91,3 +91,10 @@ def test_pandas_series_keep_their_labels():
         sl.SA_BFGS().fit(X, top.astype("Int64").shift())
     with pytest.raises(sl.InputError, match="both columns"):
         sl.SA_BFGS().fit(X, truth(X)[:, 0])
+
+
+def test_a_hinge_that_holds_the_fit_at_its_start_is_reported():
+    y = np.random.default_rng(0).dirichlet([30, 32, 34, 36], 300)
+    with pytest.warns(UserWarning, match="uniform distribution"):
+        sl.LDL4C(margin=0.01, margin_weight=10).fit(X, y)
+    assert sl.LDL4C().fit(X, y).intercept_.argmax() == 3

@@ -14,8 +14,10 @@ class LDL4C(LinearModel):
     J = sum_i (EntropyL1 + margin_weight RivalHinge) + (alpha / 2) ||W||^2.
 
     Wang and Geng, Classification with Label Distribution Learning, IJCAI 2019, Eq. 6.
-    `margin_weight` is C1, `alpha` is C2 and `margin` is rho. The paper gives no defaults, so
-    these are LDL-HR's. Its printed gradient omits the 1 / rho of Eq. 6; this follows Eq. 6.
+    `margin_weight` is C1, `alpha` is C2 and `margin` is rho. The paper gives no defaults. These
+    are from its grid, with C1 / rho at 1: where that is much larger and the features are weak,
+    the hinge is least for uniform predictions, and nothing is learned.
+    Its printed gradient omits the 1 / rho of Eq. 6; this follows Eq. 6.
     L-BFGS replaces BFGS, whose memory is quadratic in the weights, and there is an intercept.
     """
 
@@ -24,7 +26,7 @@ class LDL4C(LinearModel):
         alpha: float = 0.001,
         *,
         margin_weight: float = 0.1,
-        margin: float = 0.01,
+        margin: float = 0.1,
         standardize: bool = True,
         max_iter: int = 1000,
         tol: float | None = None,

@@ -1,10 +1,12 @@
 """Linear models on any loss, and the methods that are a linear model times a loss."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any, Self
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from softlabel import losses
 from softlabel._types import Array
@@ -106,6 +108,13 @@ class LinearModel(SoftLabelClassifier):
         self.n_iter_ = max(n_iter, 1)
         if not converged:
             self._warn_stopped_short("max_iter")
+        elif not point.any() and np.ptp(problem.prior) > 0:
+            warnings.warn(
+                f"{type(self).__name__} found nothing better than its start, so it predicts the "
+                "uniform distribution. If the loss has a hinge, lower its weight.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
         return problem.predictor(point, self._link)
 
 

@@ -64,7 +64,7 @@ def run_together(
 ) -> list[Minimum]:
     """Run searches in step, so that one pass over the data can serve all of their points."""
     points, found = {index: next(each) for index, each in enumerate(searches)}, {}
-    with track("Fitting") as advance:
+    with track("Fitting, passes over the rows") as advance:
         while points:
             for index, result in zip(list(points), evaluate(points), strict=True):
                 try:
