@@ -21,6 +21,7 @@ from softlabel.models import candidates
 from softlabel.models.boosting import lightgbm
 from softlabel.models.forest import forest_trials
 from softlabel.models.kernel_ridge import kernel_choices, kernel_trials
+from softlabel.models.matrices import stored_values
 from softlabel.models.predictors import Predictor
 from softlabel.models.stacking import stack
 from softlabel.models.training_set import TrainingSet
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 
 _MOST_FEATURES_FOR_TREES = 5000
 _SHARE_OF_TIME_FOR_CANDIDATES = 0.85
+_VALUES_A_SECOND, _COST_OF_A_LABEL, _FEWEST_ROWS = 1.5e6, 30, 500
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,8 @@ class AutoClassifier(SoftLabelClassifier):
         metric: What to be good at. "error_probability" and "kl_divergence" give the expected
             distribution. "zero_one_loss" gives instead each label's chance of being on top.
         time_limit: Seconds to aim for, not counting the first run's compilation. Candidates are
-            cut short or skipped to keep to it, so the model then depends on the machine.
+            cut short or skipped to keep to it, and large data is sampled, so the model then
+            depends on the machine.
         boost: Also try LightGBM, which needs the `boost` extra. It is never used unasked, so the
             model does not depend on what is installed.
         random_state: Seeds the held-out rows and the candidates.
@@ -104,6 +107,7 @@ class AutoClassifier(SoftLabelClassifier):
     def _try_candidates(self, data: TrainingSet) -> tuple[Validation, list[Trial], list[str]]:
         """The validation, its trials, and the candidates that there was no time for."""
         rng = generator(self.random_state)
+        data = self._affordable_rows(data, rng)
         hard = np.array_equal(top_shares(data.y), data.y)
         validation = Validation.of(
             data, (DISTRIBUTION,) if hard else (DISTRIBUTION, TOP_LABEL), rng
@@ -136,6 +140,15 @@ class AutoClassifier(SoftLabelClassifier):
                 stacklevel=4,
             )
         return validation, trials, skipped
+
+    def _affordable_rows(self, data: TrainingSet, rng: np.random.Generator) -> TrainingSet:
+        """A sample, if even the steps that cannot be cut short would overrun the time limit."""
+        cost = stored_values(data.X) + _COST_OF_A_LABEL * data.y.size
+        share = _VALUES_A_SECOND * (self.time_limit or math.inf) / cost
+        if share >= 1 or len(data) <= _FEWEST_ROWS:
+            return data
+        n_rows = max(int(share * len(data)), _FEWEST_ROWS)
+        return data.take(np.sort(rng.choice(len(data), n_rows, replace=False)))
 
     def _candidates(self, validation: Validation) -> list[_Candidate]:
         data = validation.train
@@ -180,7 +193,7 @@ class AutoClassifier(SoftLabelClassifier):
             }
 
         self.trials_ = [
-            row("blend", target, stacked.held_out, None, ""),
+            row("blend", target, stacked.held_out, None, f"rows={len(validation.train)}"),
             row("prior", target, np.tile(prior, (len(judged), 1)), None, ""),
         ]
         for trial, share in zip(trials, stacked.shares.tolist(), strict=True):
