@@ -34,9 +34,12 @@ def main(runs: int) -> None:
             ours = found.differences(metric)["left", "right"]
             declared.setdefault((metric, "compare"), []).append(ours.outcome != "tie")
             declared.setdefault((metric, "plain t-test"), []).append(plain.p_value < stats.LEVEL)
+    for test in ("compare", "plain t-test"):
+        either = np.any([declared[metric, test] for metric in result.metrics], axis=0)
+        declared["either", test] = either.tolist()
     for (metric, test), hits in declared.items():
         print(f"{metric:18} {test:13} {sum(hits):4} of {runs} runs ({np.mean(hits):.1%})")
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 300)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 800)

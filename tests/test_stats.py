@@ -37,6 +37,7 @@ def test_holm_steps_down_and_keeps_the_order():
     )
     assert stats.holm([0.6, 0.7]) == [1.0, 1.0]
     assert stats.holm([]) == []
+    assert stats.holm([0.01, 0.04], families=2) == [0.04, 0.08]
 
 
 def test_wilcoxon_and_friedman_agree_with_scipy():

@@ -47,9 +47,12 @@ def paired_t(
     return PairedTest(mean, mean - reach, mean + reach, p_value)
 
 
-def holm(p_values: ArrayLike) -> list[float]:
-    """Holm's adjusted p-values: the chance of any false finding among them stays within LEVEL."""
-    raw = np.asarray(p_values, dtype=np.float64)
+def holm(p_values: ArrayLike, families: int = 1) -> list[float]:
+    """Holm's adjusted p-values: the chance of any false finding among them stays within LEVEL.
+
+    If these are one of several `families` of tests, each family gets an equal share of LEVEL.
+    """
+    raw = families * np.asarray(p_values, dtype=np.float64)
     order = np.argsort(raw)
     adjusted = np.empty_like(raw)
     adjusted[order] = np.maximum.accumulate(raw[order] * np.arange(len(raw), 0, -1))

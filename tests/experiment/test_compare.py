@@ -167,19 +167,19 @@ def test_findings_carry_holms_correction(soft_data):
     found = sl.compare(soft_data, ["logistic", "sa-bfgs"], **QUICK).datasets["data"]
     pairs = [("prior", "logistic"), ("prior", "sa-bfgs"), ("logistic", "sa-bfgs")]
     gaps = [found.scores(a, "brier") - found.scores(b, "brier") for a, b in pairs]
-    expected = stats.holm([stats.paired_t(gap, test_to_train=0.25).p_value for gap in gaps])
+    expected = stats.holm([stats.paired_t(gap, test_to_train=0.25).p_value for gap in gaps], 2)
     assert [found.differences("brier")[pair].p_value for pair in pairs] == pytest.approx(expected)
 
 
 def test_several_data_sets_get_wilcoxon_and_friedman(soft_data):
     X, y = soft_data
-    datasets = {f"part {i}": (X[i : 100 + i], y[i : 100 + i]) for i in range(7)}
+    datasets = {f"part {i}": (X[i : 100 + i], y[i : 100 + i]) for i in range(8)}
     result = sl.compare(datasets, ["sa-bfgs", "aa-knn"], repeats=2, tune=False, n_jobs=1)
     contest = result.contests("kl_divergence")["sa-bfgs", "prior"]
-    assert (contest.p_value, contest.outcome) == (pytest.approx(3 * 2 / 2**7), "win")
+    assert (contest.p_value, contest.outcome) == (pytest.approx(2 * 3 * 2 / 2**8), "win")
     ranking = result.ranking("kl_divergence")
     assert ranking.mean_ranks == {"prior": 3, "sa-bfgs": 1, "aa-knn": 2}
-    assert ranking.p_value == pytest.approx(np.exp(-7))
+    assert ranking.p_value == pytest.approx(np.exp(-8))
 
 
 def test_equally_good_methods_are_told_apart_in_about_one_run_in_twenty():

@@ -63,7 +63,7 @@ def compare(
     goals = tuple(dict.fromkeys([metric, "error_probability", "kl_divergence"]))
     seeds = [(int(random_state) * _SEED_STRIDE + repeat) % 2**32 for repeat in range(repeats)]
     partitions = [Partition(seed, test_size) for seed in seeds]
-    outlines = [_outline(one, partitions) for one in datasets]
+    outlines = [_outline(one, partitions, len(goals)) for one in datasets]
     trials = [
         Trial(
             entrant.estimator, partition, goals,
@@ -128,7 +128,7 @@ def _dataset(given: Any) -> Data:
     return given
 
 
-def _outline(data: Data, partitions: list[Partition]) -> DatasetComparison:
+def _outline(data: Data, partitions: list[Partition], n_metrics: int) -> DatasetComparison:
     """All that is known before any fit. This is also where a split that cannot work is refused."""
     tests = [partition.rows(data)[1] for partition in partitions]
     examples = tests[0][:_EXAMPLE_ITEMS]
@@ -137,6 +137,7 @@ def _outline(data: Data, partitions: list[Partition]) -> DatasetComparison:
         labels=data.labels,
         n_items=len(data.y),
         n_groups=count_groups(data),
+        n_metrics=n_metrics,
         unanimous=bool((data.y.max(axis=1) == 1).all()),
         test_to_train=float(np.mean([len(test) / (len(data.y) - len(test)) for test in tests])),
         lowest_error=[metrics.lowest_error_probability(data.y[test]) for test in tests],

@@ -21,8 +21,8 @@ class Difference:
     """One method's mean score minus another's, on one data set.
 
     The 95% interval allows for the overlap of the splits. `p_value` also has Holm's correction for
-    all pairs of methods, and decides `outcome`: "win", "tie" or "loss" for `method`. `splits`
-    counts the splits that it won, tied and lost.
+    all pairs of methods and for the metrics, and decides `outcome`: "win", "tie" or "loss" for
+    `method`. `splits` counts the splits that it won, tied and lost.
     """
 
     metric: str
@@ -45,7 +45,7 @@ class Difference:
 class Contest:
     """Two methods over several data sets: the sets won, tied and lost, and Wilcoxon's test.
 
-    `p_value` has Holm's correction for all pairs of methods.
+    `p_value` has Holm's correction for all pairs of methods and for the metrics.
     """
 
     metric: str
@@ -73,6 +73,7 @@ class DatasetComparison:
     labels: list[str]
     n_items: int
     n_groups: int
+    n_metrics: int
     unanimous: bool
     test_to_train: float
     lowest_error: list[float]
@@ -104,7 +105,8 @@ class DatasetComparison:
 
         pairs = list(combinations(scores, 2))
         found = {}
-        for pair, p_value in zip(pairs, stats.holm([test(*p).p_value for p in pairs]), strict=True):
+        adjusted = stats.holm([test(*pair).p_value for pair in pairs], self.n_metrics)
+        for pair, p_value in zip(pairs, adjusted, strict=True):
             for first, second in (pair, pair[::-1]):
                 paired = test(first, second)
                 gains = sign_of(metric) * (scores[second] - scores[first])
@@ -206,7 +208,7 @@ class Comparison(Rendered):
         by_dataset = [one.differences(metric) for one in self.datasets.values()]
         pairs = list(combinations(losses, 2))
         tests = [stats.wilcoxon(losses[second] - losses[first]) for first, second in pairs]
-        adjusted = stats.holm([p_value for _, p_value in tests])
+        adjusted = stats.holm([p_value for _, p_value in tests], len(self.metrics))
         return {
             key: Contest(
                 metric, *key, stats.tally([found[key].outcome for found in by_dataset]),

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from softlabel import stats
 from softlabel.experiment.comparison import (
     MAJORITY,
     VOTES,
@@ -140,8 +141,8 @@ def _cautions(comparison: Comparison) -> list[str]:
         )
     if len(comparison.datasets) > 1:
         n_pairs = len(comparison.completed) * (len(comparison.completed) - 1) // 2
-        # Winning on all n data sets has p = 2 / 2^n, which Holm multiplies by the pairs.
-        if n_pairs * 2 * 0.5 ** len(comparison.datasets) >= 0.05:
+        # Winning on all n data sets has p = 2 / 2^n, which Holm multiplies by the tests.
+        if len(comparison.metrics) * n_pairs * 2 * 0.5 ** len(comparison.datasets) >= stats.LEVEL:
             cautions.append(
                 f"{len(comparison.datasets)} data sets are too few for Wilcoxon's test to tell "
                 "this many methods apart. Go by the data sets won and lost."

@@ -181,7 +181,7 @@ def _protocol(result: Comparison) -> list[str]:
         f"{tuned if result.tuned else 'No method was tuned.'} Probabilities are calibrated. "
         "Encoding, tuning and calibration see the training part alone.",
         "Intervals allow for the overlap between splits. Findings also allow for the number of "
-        "pairs of methods (Holm), so an interval can miss 0 without a finding.",
+        "methods and metrics (Holm), so an interval can miss 0 without a finding.",
     ]
 
 
