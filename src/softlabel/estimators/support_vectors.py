@@ -48,7 +48,7 @@ class LDL_SVR(LinearModel):
         epsilon: float = 0.1,
         kernel: str = "rbf",
         gamma: float | None = None,
-        max_centres: int = 4000,
+        max_centres: int = 3000,
         standardize: bool = True,
         max_iter: int = 1000,
         tol: float | None = 1e-7,

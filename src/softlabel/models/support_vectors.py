@@ -56,6 +56,8 @@ def gaussian_features(
     kernel = similarities(distances, "gaussian", gamma)
     kernel[np.diag_indices_from(kernel)] += 1e-9  # repeated rows make it singular
     factor = linalg.cholesky(kernel.T, lower=True, overwrite_a=True, check_finite=False)
-    cross = similarities(matrices.squared_distances(X, centres), "gaussian", gamma)
-    features = linalg.solve_triangular(factor, cross.T, lower=True, overwrite_b=True)
-    return features.T, factor, gamma
+    features = np.empty((X.shape[0], len(factor)))
+    for rows in matrices.row_slices(len(features), 1024):  # in parts, so that Ctrl-C is heard
+        cross = similarities(matrices.squared_distances(X[rows], centres), "gaussian", gamma)
+        features[rows] = linalg.solve_triangular(factor, cross.T, lower=True, check_finite=False).T
+    return features, factor, gamma
