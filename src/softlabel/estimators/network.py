@@ -74,7 +74,9 @@ class _NetworkModel(SoftLabelClassifier):
             # A column that is constant so far may vary later, so it must not be switched off.
             fallback = 1 / np.maximum(np.abs(scaling.centre), 1.0)
             scaling = replace(scaling, factor=np.where(scaling.factor, scaling.factor, fallback))
-        trainer = vars(self).pop("trainer_", None)  # if this epoch diverges, its state is dropped
+        trainer = self.__dict__.pop(
+            "trainer_", None
+        )  # if this epoch diverges, its state is dropped
         if not isinstance(trainer, Trainer):
             trainer = Trainer(settings, scaling, len(self.classes_), generator(self.random_state))
         if network is not None:

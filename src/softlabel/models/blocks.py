@@ -12,7 +12,7 @@ from softlabel._threads import serial_blas
 from softlabel._types import Array, Matrix
 from softlabel.models import matrices
 
-_DENSE_VALUES_EACH = 2**18  # stays in cache between the forward and the backward product
+_DENSE_VALUES_EACH = 2**20  # stays in cache between the forward and the backward product
 _SCORES_EACH = 2**16
 _FEWEST_VALUES_FOR_THREADS = 2**21
 

@@ -84,9 +84,9 @@ def search(point: Array, precondition: Callable[[Array], Array], stopping: Stopp
             "The fit diverged: the loss or its gradient is not finite at the start. Check a loss "
             "of your own for logarithms of 0, and the weights for huge values."
         )
-    history, values = _History(point, precondition), [value]
+    history, values, scaled = _History(point), [value], precondition(gradient)
     for iteration in range(stopping.max_iter + 1):
-        direction = history.direction(gradient)
+        direction = history.direction(gradient, scaled)
         slope = float(np.vdot(direction, gradient))
         out_of_time = iteration == stopping.max_iter or time.monotonic() > stopping.deadline
         if out_of_time or _has_converged(values, slope, stopping):
@@ -97,7 +97,8 @@ def search(point: Array, precondition: Callable[[Array], Array], stopping: Stopp
                 return Minimum(point, value, iteration, converged=True)
             history.clear()
             continue
-        history.add(found[0] - point, found[2] - gradient)
+        before, scaled = scaled, precondition(found[2])
+        history.add(found[0] - point, found[2] - gradient, scaled - before)
         point, value, gradient = found
         values.append(value)
     return Minimum(point, value, iteration, _has_converged(values, slope, stopping))
@@ -145,46 +146,52 @@ def _line_search(
 
 
 class _History:
-    """The last steps and changes of gradient, applied as matrix products instead of two loops."""
+    """The last steps and changes of gradient, applied as matrix products instead of two loops.
 
-    def __init__(self, like: Array, precondition: Callable[[Array], Array]) -> None:
+    It also keeps the changes of the preconditioned ("scaled") gradient, so that each iteration
+    applies the preconditioner only once.
+    """
+
+    def __init__(self, like: Array) -> None:
         # For a large model, a long history would cost more time and memory than the data does.
-        pairs = int(np.clip(_HISTORY_VALUES // like.size, 5, 20))
-        dtype = np.float64 if pairs == 20 else np.float32
-        self.precondition = precondition
-        self.steps = np.zeros((pairs, like.size), dtype)
-        self.changes = np.zeros((pairs, like.size), dtype)
-        # products[i, j] is step i times change j, where pair i is no newer than pair j.
-        self.products = np.zeros((pairs, pairs))
+        pairs = int(np.clip(_HISTORY_VALUES // like.size, 4, 20))
+        self.dtype = np.float64 if pairs == 20 else np.float32
+        self.steps, self.changes, self.scaled_changes = np.zeros((3, pairs, like.size), self.dtype)
+        self.curvatures = np.zeros(pairs)
+        # The inverse of the triangle of (step i times change j), for pair i no newer than pair j.
+        self.inverse = np.zeros((pairs, pairs))
         self.size = self.added = 0
         self.scale = 1.0
 
     def clear(self) -> None:
         self.size = self.added = 0
+        self.inverse[:] = 0
 
-    def add(self, step: Array, change: Array) -> None:
-        curvature = float(np.vdot(step, change))
-        if not curvature > 1e-30:
+    def add(self, step: Array, change: Array, scaled_change: Array) -> None:
+        curvature, length = float(np.vdot(step, change)), float(np.vdot(change, scaled_change))
+        if not (curvature > 1e-30 and length > 0):
             return
         slot = self.added % len(self.steps)
         self.added += 1
-        self.size = min(self.added, len(self.steps))
+        self.size = size = min(self.added, len(self.steps))
         self.steps[slot], self.changes[slot] = step.ravel(), change.ravel()
-        self.products[slot] = 0
-        self.products[: self.size, slot] = self.steps[: self.size] @ self.changes[slot]
-        self.products[slot, slot] = curvature
-        self.scale = curvature / float(np.vdot(change, self.precondition(change)))
+        self.scaled_changes[slot], self.curvatures[slot] = scaled_change.ravel(), curvature
+        self.scale = curvature / length
+        # A triangle's inverse loses its oldest row and column, and gains a column, in place.
+        inverse = self.inverse[:size, :size]
+        inverse[slot] = inverse[:, slot] = 0
+        inverse[:, slot] = inverse @ (self.steps[:size] @ self.changes[slot]) / -curvature
+        inverse[slot, slot] = 1 / curvature
 
-    def direction(self, gradient: Array) -> Array:
-        if not self.size:
-            return -self.scale * self.precondition(gradient)
-        steps, changes, dtype = self.steps[: self.size], self.changes[: self.size], self.steps.dtype
-        products = self.products[: self.size, : self.size]
-        inverse = np.linalg.inv(products)
+    def direction(self, gradient: Array, scaled: Array) -> Array:
+        size, dtype = self.size, self.dtype
+        if not size:
+            return -self.scale * scaled
+        steps, inverse = self.steps[:size], self.inverse[:size, :size]
         first = inverse @ (steps @ gradient.ravel().astype(dtype, copy=False))
-        rest = gradient - (first.astype(dtype) @ changes).reshape(gradient.shape)
-        result = -self.scale * self.precondition(rest)
-        along = changes @ result.ravel().astype(dtype, copy=False)
-        second = (products.diagonal() * first + along) @ inverse
-        result -= (second.astype(dtype) @ steps).reshape(gradient.shape)
-        return result
+        result = first.astype(dtype, copy=False) @ self.scaled_changes[:size] - scaled.ravel()
+        result *= self.scale
+        along = self.changes[:size] @ result.astype(dtype, copy=False)
+        second = (self.curvatures[:size] * first + along) @ inverse
+        result -= second.astype(dtype, copy=False) @ steps
+        return np.asarray(result.reshape(gradient.shape))

@@ -114,7 +114,7 @@ def inverse_or_zero(values: Array) -> Array:
 
 def origin_of(X: Matrix) -> Array:
     """A point near the data to measure from, so that large offsets lose no precision."""
-    return matrices.dense(X[:1])[0].astype(np.float64)
+    return matrices.dense(X[:1]).ravel().astype(np.float64)
 
 
 def column_sums(X: Matrix, weights: Array, origin: Array) -> Array:

@@ -101,7 +101,9 @@ def load(path: str | os.PathLike[str]) -> "SoftLabelClassifier":
     stored = read_model(path)
     with _refusing(path):
         model: SoftLabelClassifier = registry.CLASSES[stored.estimator](**stored.parameters)
-        vars(model).update({key: stored.details[key] for key in _DETAILS if key in stored.details})
+        model.__dict__.update(
+            {key: stored.details[key] for key in _DETAILS if key in stored.details}
+        )
     model.classes_, model.prior_ = stored.classes, stored.prior
     model.encoder_, model.n_features_in_ = stored.encoder, stored.n_features
     if stored.encoder is not None:
