@@ -7,7 +7,6 @@ import argparse
 import multiprocessing
 import os
 import signal
-import threading
 import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
@@ -126,7 +125,7 @@ def methods():
 
 
 def auto():
-    """The default model: on half of each data set, on 200,000 rows, and under time limits."""
+    """The default model: on half of each data set, and on 200,000 rows."""
     sl.AutoClassifier().fit(*synthetic(100))
     for data in data_sets():
         seconds, _ = measured(sl.AutoClassifier().fit, data.X[::2], data.y[::2])
@@ -150,21 +149,18 @@ def time_limits():
 
 
 def interrupted_fit(name, n_rows):
-    model, sent = sl.make(name), []
+    model = sl.make(name)
     model.fit(*synthetic(100))
     rows = synthetic(n_rows)
-
-    def interrupt():
-        sent.append(time.perf_counter())
-        os.kill(os.getpid(), signal.SIGINT)
-
-    timer = threading.Timer(2.0, interrupt)
-    timer.start()
+    # An alarm from the system arrives on time even while a library holds the interpreter's lock.
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    due = time.perf_counter() + 2.0
+    signal.alarm(2)
     try:
         while True:
             model.fit(*rows)
     except KeyboardInterrupt:
-        return time.perf_counter() - sent[0]
+        return time.perf_counter() - due
 
 
 def interrupts():

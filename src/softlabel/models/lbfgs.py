@@ -99,6 +99,7 @@ def search(point: Array, precondition: Callable[[Array], Array], stopping: Stopp
             continue
         before, scaled = scaled, precondition(found[2])
         history.add(found[0] - point, found[2] - gradient, scaled - before)
+        del before  # a large model's vectors add up
         point, value, gradient = found
         values.append(value)
     return Minimum(point, value, iteration, _has_converged(values, slope, stopping))

@@ -103,7 +103,8 @@ class LinearProblem:
         penalties = np.array([self.penalty(alpha) for alpha in alphas])[:, None, :]
 
         def evaluate(points: dict[int, Array]) -> list[tuple[float, Array]]:
-            which, parameters = list(points), np.array(list(points.values()))
+            which, each = list(points), list(points.values())
+            parameters = each[0][None] if len(each) == 1 else np.array(each)
             stacked = parameters.reshape(-1, parameters.shape[2])
             sums = bound.total(_values_and_gradients, which, *self._on_blocks(stacked))
             gradient = np.empty_like(stacked)
