@@ -155,7 +155,7 @@ class _History:
 
     def __init__(self, like: Array) -> None:
         # For a large model, a long history would cost more time and memory than the data does.
-        pairs = int(np.clip(_HISTORY_VALUES // like.size, 4, 20))
+        pairs = int(np.clip(_HISTORY_VALUES // like.size, 3, 20))
         self.dtype = np.float64 if pairs == 20 else np.float32
         self.steps, self.changes, self.scaled_changes = np.zeros((3, pairs, like.size), self.dtype)
         self.curvatures = np.zeros(pairs)
