@@ -107,7 +107,7 @@ class LinearProblem:
             parameters = each[0][None] if len(each) == 1 else np.array(each)
             stacked = parameters.reshape(-1, parameters.shape[2])
             sums = bound.total(_values_and_gradients, which, *self._on_blocks(stacked))
-            gradient = np.empty_like(stacked)
+            gradient: Array = np.empty_like(stacked)
             gradient[:, :-1], gradient[:, -1] = sums.coef.T[: len(stacked)], sums.intercept
             if self.pending is not None:
                 gradient[:, :-1] -= sums.intercept[:, None] * self.pending.centre
