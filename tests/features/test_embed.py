@@ -29,9 +29,11 @@ def write_model(folder, vectors=VECTORS, **saving):
     vocabulary = {word: index for index, word in enumerate(WORDS)}
     tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel(vocabulary, unk_token="[UNK]"))
     tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
-    tokenizer.enable_truncation(3)  # a leftover, which the model's own limit overrules
     (folder / "sentence_bert_config.json").write_text('{"max_seq_length": 5}')
-    tokenizer.save(str(folder / "tokenizer.json"))
+    # A leftover, which the model's own limit overrules.
+    leftover = {"max_length": 3, "strategy": "LongestFirst", "stride": 0, "direction": "Right"}
+    settings = json.loads(tokenizer.to_str()) | {"truncation": leftover}
+    (folder / "tokenizer.json").write_text(json.dumps(settings))
     model = onnx.parser.parse_model(
         '<ir_version: 8, opset_import: ["" : 17]> lookup (int64[N, T] input_ids) '
         "=> (float[N, T, 2] states) { states = Gather(table, input_ids) }"
