@@ -1,8 +1,13 @@
 import os
+import shlex
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 import pytest
+
+from softlabel.cli import main
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -34,3 +39,26 @@ def soft_data():
     X = rng.normal(size=(120, 5))
     odds = np.exp(X @ rng.normal(size=(5, 4)) + 0.3 * rng.normal(size=(120, 4)))
     return X, odds / odds.sum(axis=1, keepdims=True)
+
+
+class Run(NamedTuple):
+    out: str
+    err: str
+
+    def frame(self):
+        return pl.read_csv(self.out.encode(), schema_overrides={"id": pl.String})
+
+
+@pytest.fixture
+def softlabel(capsys, tmp_path, monkeypatch):
+    """Runs a command line in an empty folder, and checks its exit status."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(command, status=0):
+        found = main(shlex.split(command))
+        result = Run(*capsys.readouterr())
+        assert found == status, result.err
+        assert status == 0 or not result.out
+        return result
+
+    return run

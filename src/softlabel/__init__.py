@@ -20,7 +20,7 @@ if TYPE_CHECKING:
         plot,
         theory,
     )
-    from softlabel.errors import InputError, MissingExtraError
+    from softlabel.errors import InputError, InputWarning, MissingExtraError
     from softlabel.estimators import (
         AA_BP,
         AA_KNN,
@@ -70,11 +70,11 @@ __all__ = [
     "AA_BP", "AA_KNN", "CPNN", "EDL_LRL", "LDL4C", "LDLF", "LDLLC", "LDLM", "LDLSF", "LDL_DPA",
     "LDL_HR", "LDL_LDM", "LDL_LDML", "LDL_LRR", "LDL_SCL", "LDL_SVR", "PT_SVM", "RWLM_LDL",
     "SA_BFGS", "AutoClassifier", "BoostedClassifier", "Data", "FineTunedClassifier",
-    "ForestClassifier", "InputError", "KernelClassifier", "LinearClassifier", "MissingExtraError",
-    "NetworkClassifier", "PT_Bayes", "PriorClassifier", "SoftLabelClassifier", "SoftLabelWrapper",
-    "StructRF", "compare", "consensus", "datasets", "enhancement", "evaluate", "explain",
-    "incomplete", "load", "losses", "make", "methods", "metrics", "model_selection", "normalize",
-    "plot", "read", "review", "save", "theory", "train",
+    "ForestClassifier", "InputError", "InputWarning", "KernelClassifier", "LinearClassifier",
+    "MissingExtraError", "NetworkClassifier", "PT_Bayes", "PriorClassifier", "SoftLabelClassifier",
+    "SoftLabelWrapper", "StructRF", "compare", "consensus", "datasets", "enhancement", "evaluate",
+    "explain", "incomplete", "load", "losses", "make", "methods", "metrics", "model_selection",
+    "normalize", "plot", "read", "review", "save", "theory", "train",
 ]  # fmt: skip
 
 _MODULES = (
@@ -85,6 +85,7 @@ _MODULES = (
 _HOMES = {
     "Data": "votes",
     "InputError": "errors",
+    "InputWarning": "errors",
     "MissingExtraError": "errors",
     "compare": "experiment.compare",
     "consensus": "pipeline.consensus",

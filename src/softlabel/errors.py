@@ -15,7 +15,15 @@ class InputError(ValueError):
 
 
 class InputWarning(UserWarning):
-    """Input that can be used, but is probably not what was meant."""
+    """Something to know about the input, though the result is right. The command line prints it.
+
+    Examples:
+        >>> import warnings
+        >>> with warnings.catch_warnings():
+        ...     warnings.simplefilter("error", sl.InputWarning)  # to stop at any of them
+        ...     sl.read(pl.DataFrame({"cat": [3, 1], "dog": [1, 3]}), labels="cat,dog").labels
+        ['cat', 'dog']
+    """
 
 
 class MissingExtraError(ImportError):

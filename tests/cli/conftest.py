@@ -1,34 +1,6 @@
-import shlex
-from typing import NamedTuple
-
 import numpy as np
 import polars as pl
 import pytest
-
-from softlabel.cli import main
-
-
-class Run(NamedTuple):
-    out: str
-    err: str
-
-    def frame(self):
-        return pl.read_csv(self.out.encode(), schema_overrides={"id": pl.String})
-
-
-@pytest.fixture
-def softlabel(capsys, tmp_path, monkeypatch):
-    """Runs a command line in an empty folder, and checks its exit status."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(command, status=0):
-        found = main(shlex.split(command))
-        result = Run(*capsys.readouterr())
-        assert found == status, result.err
-        assert status == 0 or not result.out
-        return result
-
-    return run
 
 
 @pytest.fixture

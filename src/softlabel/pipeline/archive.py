@@ -18,7 +18,7 @@ from softlabel._types import Array
 from softlabel._version import __version__
 from softlabel.errors import InputError
 
-FORMAT = 2
+FORMAT = 3
 _MANIFEST = "manifest.json"
 _LARGEST_CONTENT = 8 * 2**30
 # We write without compression, so a file that unpacks to far more than its size is not ours.

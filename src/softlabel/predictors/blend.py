@@ -79,3 +79,6 @@ def evidence(p: Array) -> Array:
     floors bound the harm of a probability that is wrongly near 0.
     """
     return np.array([p, *(np.log(p + floor / p.shape[1]) for floor in FLOORS)])
+
+
+RECORDS = {"average": Average, "blend": Blend, "on-view": OnView, "chain": Chain, "joined": Joined}

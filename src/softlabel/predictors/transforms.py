@@ -82,3 +82,6 @@ class Whitening:
 
     def apply(self, X: Matrix, dtype: Any = np.float64) -> Array:
         return np.asarray(self.scaling.apply(X, dtype) @ self.matrix, dtype)
+
+
+RECORDS = {"ranks": Ranks, "weighted-ranks": WeightedRanks, "whitening": Whitening}
