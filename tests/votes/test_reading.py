@@ -303,7 +303,7 @@ def test_label_studio_with_two_questions(load):
 def test_crowd_kit_frames_need_no_options():
     frame = pd.DataFrame({"task": [5, 5, 6, 5], "worker": list("abaa"), "label": [1, 0, 1, 1]})
     data = read(frame)
-    assert (data.ids, data.counts.tolist(), data.features) == (["5", "6"], [[1, 2], [0, 1]], [])
+    assert (data.ids, data.counts.tolist(), data.features) == (["5", "6"], [[1, 1], [0, 1]], [])
     assert noted(data, "'a' votes again")
 
 

@@ -1,7 +1,8 @@
 """Single votes, in whichever shape a table holds them, as one frame.
 
 The frame has a row a vote: `row` (of the table), `annotator` and `label`, as the file spells it.
-The last two are Enums, and `annotator` is null where the file names nobody.
+The last two are Enums, and `annotator` is null where the file names nobody. Where a row may
+hold several answers by one person, `answer` tells them apart.
 """
 
 from collections.abc import Sequence
@@ -58,7 +59,7 @@ def from_lists(table: Table, options: DataOptions, lists: Lists) -> pl.DataFrame
         votes = votes.select("row", annotator=voters, label=as_enum(votes["label"]))
         return votes.drop_nulls("label")
     votes = votes.select("row", annotator=voters, label="label").drop_nulls("label")
-    return _split_choices(table, votes, lists.name)
+    return _split_choices(table, votes.with_row_index("answer"), lists.name)
 
 
 def from_mappings(table: Table, lists: Lists, *, are_by_vote: bool) -> pl.DataFrame:

@@ -20,9 +20,9 @@ from softlabel.votes.count_column import has_count_name
 from softlabel.votes.giveaways import giveaways, holds_top_label, lists_the_votes
 from softlabel.votes.hints import flag, source_columns
 from softlabel.votes.input_columns import InputColumns
-from softlabel.votes.items import categories
 from softlabel.votes.joining import Side
 from softlabel.votes.options import DataOptions
+from softlabel.votes.repeated_votes import by_repeating_voters
 from softlabel.votes.tally import Tally
 
 
@@ -30,7 +30,7 @@ def warn_of_repeats(main: Side, options: DataOptions, tally: Tally) -> None:
     """An annotator who votes twice, or one item's votes read as several items."""
     table = main.table
     if options.annotator and options.id and tally.votes is not None:
-        _warn_of_second_votes(main, tally.votes.drop_nulls("annotator"))
+        _warn_of_second_votes(main, tally.votes)
     # An id that no two annotators share may be the vote's own.
     is_id_of_votes = options.id and len(main.items.ids) == table.frame.height
     if is_id_of_votes if options.annotator else not options.id:
@@ -47,20 +47,14 @@ def warn_of_repeats(main: Side, options: DataOptions, tally: Tally) -> None:
 
 
 def _warn_of_second_votes(main: Side, votes: pl.DataFrame) -> None:
-    """Several choices in one row are one answer, so only another row is a second vote."""
-    rows, voters = votes["row"].to_numpy(), votes["annotator"]
-    pairs = main.items.of_row[rows].astype(np.int64, copy=False)
-    pairs *= len(categories(voters))
-    pairs += voters.to_physical().to_numpy()
-    ordered = np.sort(pairs)
-    repeated = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]]).implode()
-    answers = votes.with_columns(pair=pairs).filter(pl.col("pair").is_in(repeated))
-    answers = answers.unique(["pair", "row"], maintain_order=True)
-    if len(again := answers.filter(~pl.col("pair").is_first_distinct())):
+    """Several choices in one answer are no second vote."""
+    answer = "answer" if "answer" in votes else "row"
+    answers = by_repeating_voters(votes, main.items).unique(["turn", answer], maintain_order=True)
+    if len(again := answers.filter(~pl.col("turn").is_first_distinct())):
         main.table.warn(
             f"{main.table.where(again['row'][0])}: {brief(again['annotator'][0])} votes again on "
-            f"the same item ({counted(len(again), 'such vote')}). Every vote is counted. "
-            "If another column tells such items apart, add it to --id.",
+            f"the same item ({counted(len(again), 'such vote')}). A person's votes on an item "
+            "count as one in all. If another column tells such items apart, add it to --id.",
             kind="second votes",
         )
 

@@ -29,6 +29,7 @@ from softlabel.votes.opening import layout_of
 from softlabel.votes.options import DataOptions
 from softlabel.votes.questions import refuse_questions
 from softlabel.votes.reading import name_of
+from softlabel.votes.repeated_votes import counted_once
 from softlabel.votes.roles import resolve, settle
 from softlabel.votes.scale import in_scale_order
 from softlabel.votes.table_data import (
@@ -118,11 +119,11 @@ def _survey(
         totals.update(dict(zip(tally.spellings, votes.tolist(), strict=True)))
         are_columns, are_shares = tally.are_columns, are_shares or tally.are_shares
         labelling = choose_labels(tally.spellings, votes, options, [], are_columns=are_columns)
-        weights = vote_weight(labelling.apply(tally.counts).sum(axis=1))
+        weights = vote_weight(counted_once(tally, labelling, main.items)[0].sum(axis=1))
         dropped += int((weights == 0).sum())
         if len(weights := weights[weights > 0]):
             n_items, summed = n_items + len(weights), summed + float(weights.sum())
-            extremes |= {float(weights.min()), float(weights.max())}
+            extremes |= {round(float(end), 12) for end in (weights.min(), weights.max())}
     notes = [f"Left out {counted(dropped, 'item')} with no votes that count."] if dropped else []
     votes = np.array(list(totals.values()))
     labelling = choose_labels(

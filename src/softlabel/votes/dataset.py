@@ -63,7 +63,8 @@ class Data:
         options: The data options, resolved so that they read a later file in the same way.
         dropped: The ids of the items that were left out, by reason.
         votes: A polars frame with a row for each vote that counts: `item`, `annotator`, `label`,
-            `weight`, and the `row` of the table that it was read from. The first three are Enums,
+            `weight`, and the `row` of the table that it was read from. Each of a person's n answers
+            on an item weighs 1/n, here and in `counts`. The first three are Enums,
             so `to_physical()` gives the row and the column of `y`. `annotator` is null where the
             file names nobody. None where the file holds totals or shares, and no single votes.
         unvoted: The inputs and ids of the items that were left out for having no vote that

@@ -22,6 +22,7 @@ from softlabel.votes.input_columns import choose_columns, kinds_of
 from softlabel.votes.joining import Side, open_joined
 from softlabel.votes.labels import choose_labels
 from softlabel.votes.options import DataOptions
+from softlabel.votes.repeated_votes import counted_once
 from softlabel.votes.scale import in_scale_order
 from softlabel.votes.tally import Tally, count_votes
 
@@ -103,7 +104,7 @@ def voted_items(
         labelling = in_scale_order(labelling, options, notes)
     if known is None and len(labelling.labels) > max(50, 0.8 * totals.sum()) and options.vote:
         main.table.warn(f"Nearly every vote in {options.vote!r} is a label of its own.")
-    counts = labelling.apply(tally.counts)
+    counts, single = counted_once(tally, labelling, main.items)
     any_votes, keep = tally.counts.any(axis=1), counts.any(axis=1)
     reasons = {"no votes": ~any_votes, "only abstentions": any_votes & ~keep}
     if absent is not None:
@@ -120,9 +121,9 @@ def voted_items(
     votes = None if tally.are_shares else counts
     ids = main.items.ids.gather(kept)
     data = Data(None, y, votes, labelling.labels, ids.to_list(), None, vote_weights(votes))
-    if tally.votes is not None:
+    if single is not None:
         of_row = positions_among(kept, len(main.items.ids))[main.items.of_row]
-        cast = votes_on(labelling.relabel(tally.votes), of_row[tally.votes["row"].to_numpy()], ids)
+        cast = votes_on(single, of_row[single["row"].to_numpy()], ids)
         data = replace(data, votes=cast)
     return replace(data, notes=notes, options=options, dropped=dropped), kept
 

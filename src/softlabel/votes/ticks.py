@@ -17,6 +17,7 @@ from softlabel.votes.ballots import row_annotators
 from softlabel.votes.items import Items, categories, factorize
 from softlabel.votes.labels import choose_labels
 from softlabel.votes.options import DataOptions
+from softlabel.votes.repeated_votes import by_repeating_voters
 from softlabel.votes.tally import Tally, check_label_count, count_votes
 
 TICKS = ("no", "yes")
@@ -57,7 +58,6 @@ def tick_tallies(
         yes = np.fmax.reduce(own, axis=1) if own.shape[1] else np.zeros(len(own))
         answered = np.flatnonzero(~np.isnan(yes) & ~abstains)
         yes, rows = yes[answered], ticked.rows[answered]
-        counts = [np.bincount(items.of_row[rows], side, len(items.ids)) for side in (1 - yes, yes)]
         votes = pl.DataFrame(
             {
                 "row": pl.Series(rows, dtype=pl.UInt32),
@@ -65,10 +65,21 @@ def tick_tallies(
                 "label": pl.Series(TICKS, dtype=pl.Enum(TICKS)).gather(yes.astype(int)),
             }
         )
+        # Single votes are weighed once the labels are known. Shares keep none, so that is now.
+        weight = _once_each(votes, items) if are_shares else 1
+        sides = ((1 - yes) * weight, yes * weight)
+        counts = [np.bincount(items.of_row[rows], side, len(items.ids)) for side in sides]
         tallies[label] = Tally(
             np.column_stack(counts), list(TICKS), True, are_shares, None if are_shares else votes
         )
     return tallies
+
+
+def _once_each(answers: pl.DataFrame, items: Items) -> Array:
+    """The weight 1/n for each of a person's n answers on an item."""
+    several, weight = by_repeating_voters(answers, items), np.ones(len(answers))
+    weight[several["position"].to_numpy()] /= several.select(pl.len().over("turn")).to_numpy()[:, 0]
+    return weight
 
 
 def _from_columns(table: Table, options: DataOptions) -> _Ticked:
@@ -116,10 +127,11 @@ def _from_choices(table: Table, items: Items, options: DataOptions) -> _Ticked:
     columns = pl.Series([[column_of[one] for one in labels] for labels in choices.values()])
     chosen = votes.select("row", "annotator", column=columns.gather(votes["label"].to_physical()))
     entries = pl.concat([chosen.explode("column"), _blank(table, options, votes)], how="diagonal")
-    # An annotator's rows on one item are one ballot. Where nobody is named, each row is one.
+    # With a tick a row, an annotator's rows on one item are one ballot. Otherwise each row is one.
     item = pl.Series(items.of_row).gather(entries["row"])
-    unnamed = pl.when(pl.col("annotator").is_null()).then("row")
-    ballot = entries.select(pl.struct("annotator", item=item, own=unnamed).rank("dense") - 1)
+    has_lists = bool(entries["row"].is_duplicated().any())
+    own = pl.when(pl.col("annotator").is_null() | has_lists).then("row")
+    ballot = entries.select(pl.struct("annotator", item=item, own=own).rank("dense") - 1)
     of_entry = ballot.to_series().to_numpy()
     firsts = np.unique(of_entry, return_index=True)[1]
     _check_count(table, len(firsts), len(spellings))
