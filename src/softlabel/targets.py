@@ -12,10 +12,15 @@ from softlabel.errors import InputError
 
 # Degrees this close are tied: sums such as 0.1 + 0.2 and 0.3 differ in their last bits.
 TIE_TOLERANCE = 1e-12
+# A label with less than this many items' worth of votes, or of a teacher's probability, is unseen.
+_UNSEEN = 0.01
 
 
 def top_label(y: Array) -> Array:
-    """The column of each row's largest degree; the first of them on a tie."""
+    """The column of each row's largest degree; the first of them on a tie.
+
+    This is for naming an answer. Training and scoring share a tie, by `top_shares` and `credit`.
+    """
     return np.asarray(np.argmax(y, axis=1))
 
 
@@ -28,6 +33,56 @@ def top_shares(y: Array) -> Array:
     """The majority vote as a distribution: tied top labels share the row equally."""
     top = is_top(y)
     return np.asarray(top / top.sum(axis=1, keepdims=True))
+
+
+def credit(y: Array, predicted: Array) -> Array:
+    """Each row's value in `y` for its predicted label: the mean, where predictions tie."""
+    return np.asarray((y * top_shares(predicted)).sum(axis=1))
+
+
+def drawn_top_label(y: Array) -> Array:
+    """Each row's top label, for what cannot share a tie. Ties are drawn by lot.
+
+    The lots go by a label's degrees and not by its place, so the order of labels does not matter.
+    """
+    top, rng = is_top(y), np.random.default_rng(0)
+    order = np.argsort(rng.random(len(y)) @ y)
+    counts = top[:, order].cumsum(axis=1)
+    return np.asarray(order[(counts <= rng.random((len(y), 1)) * counts[:, -1:]).sum(axis=1)])
+
+
+def strata(y: Array) -> Array:
+    """A code for each row's top label, for folds. Codes go by the order of rows, not of labels."""
+    _, first, codes = np.unique(drawn_top_label(y), return_index=True, return_inverse=True)
+    return np.asarray(np.argsort(np.argsort(first))[codes])
+
+
+def smoothed_prior(y: Array, weights: Array | None = None) -> Array:
+    """The mean distribution, with a fair chance for labels that these rows do not have.
+
+    Where every label has votes, it is the plain mean. The scale of the weights does not matter.
+
+    Examples:
+        >>> smoothed_prior(one_hot(np.array([0, 0, 0, 1, 1]), 3)).round(2).tolist()
+        [0.55, 0.36, 0.09]
+    """
+    if weights is not None:
+        y = y * (weights * np.count_nonzero(weights) / weights.sum())[:, None]
+    return prior_of_totals(y.sum(axis=0), y.max(axis=0))
+
+
+def prior_of_totals(totals: Array, largest: Array) -> Array:
+    """`smoothed_prior`, from each label's sum of degrees and the largest of them.
+
+    Labels that rest on one item show how often an item brings a new label (Good and Turing). So
+    an unseen label gets their mean, counting the unseen as 0, and one more rare label as seen.
+    """
+    unseen = totals < min(_UNSEEN, totals.max())
+    lone = ~unseen & (largest > 0.75 * totals)
+    rare = totals[lone].sum() + min(totals[~unseen].min(), 1.0)
+    floor = rare / (lone.sum() + 1 + unseen.sum())
+    raised = np.where(unseen, np.maximum(totals, floor), totals)
+    return np.asarray(raised / raised.sum())
 
 
 def one_hot(columns: Array, n_labels: int) -> Array:
