@@ -1,10 +1,10 @@
-"""Significance tests for comparing methods on paired splits and across data sets."""
+"""Significance tests and intervals: for one mean, and for methods on paired splits or data sets."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import stats
+from scipy import special, stats
 
 from softlabel._types import Array
 
@@ -47,18 +47,33 @@ def paired_t(
     return PairedTest(mean, mean - reach, mean + reach, p_value)
 
 
-def clustered_mean(sums: Array, sizes: Array) -> tuple[float, float, float]:
+def clustered_mean(
+    sums: Array, sizes: Array, ends: tuple[float, float], unit: float = 1.0, rivals: int = 1
+) -> tuple[float, float, float]:
     """The mean over items and its 95% interval, from the sum and the size of each cluster.
 
-    Items of one cluster may be alike; the clusters are taken to be independent.
+    Items of one cluster may be alike; the clusters are taken to be independent. An item's value
+    lies between the `ends`. A sample may have missed the extremes, so each bound allows for `unit`
+    more items at its end (Gaffke 2005). For values of 0 or 1 that is Clopper and Pearson's
+    interval. A mean that was picked as the lowest of several `rivals` gets a higher upper bound.
     """
-    sums, sizes = sums[sizes > 0], sizes[sizes > 0]
-    mean, n_clusters = float(sums.sum() / sizes.sum()), len(sizes)
-    if n_clusters < 2:
-        return mean, -np.inf, np.inf
-    error = np.linalg.norm(sums - mean * sizes) * np.sqrt(n_clusters / (n_clusters - 1))
-    reach = float(stats.t.isf(LEVEL / 2, n_clusters - 1) * error / sizes.sum())
-    return mean, mean - reach, mean + reach
+    sums, sizes, (least, most) = sums[sizes > 0], sizes[sizes > 0], ends
+    mean = float(sums.sum() / sizes.sum())
+    scaled, sizes = np.clip((sums - least * sizes) / (most - least), 0, sizes), np.r_[sizes, unit]
+    total, n_clusters = sizes.sum(), len(sizes)
+    # A large cluster pulls the mean toward itself, which hides a part of its own distance from it.
+    widening = (1 - 1 / n_clusters) / (1 - sizes / total) * n_clusters / (n_clusters + 1)
+
+    def bound(end: float, chance: float) -> float:
+        padded = np.r_[scaled, end * unit]
+        centre = padded.sum() / total
+        variance = widening @ (padded - centre * sizes) ** 2 / total**2
+        if variance > 1e-20:
+            size = max(centre * (1 - centre) / variance - 1, 1.0)
+            centre = special.betaincinv(centre * size, (1 - centre) * size, chance)
+        return float(least + (most - least) * centre)
+
+    return mean, min(bound(0, LEVEL / 2), mean), max(bound(1, 1 - LEVEL / 2 / rivals), mean)
 
 
 def holm(p_values: ArrayLike, families: int = 1) -> list[float]:

@@ -22,7 +22,7 @@ def test_it_matches_the_scores_of_the_true_distributions(shapes, n_votes):
 def test_it_needs_two_votes_on_some_item_and_takes_unanimous_ones():
     assert estimated_lowest(None) is None
     assert estimated_lowest(np.eye(3)) is None
-    for counts in (5 * np.eye(3)[[0, 1] * 20], 5 * np.eye(3)[[0] * 20]):
+    for counts in (5 * np.eye(3)[[0, 1] * 200], 5 * np.eye(3)[[0] * 200]):
         assert list(estimated_lowest(counts).values()) == pytest.approx([0, 0], abs=1e-3)
 
 

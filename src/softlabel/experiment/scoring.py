@@ -9,11 +9,9 @@ import numpy as np
 from softlabel import metrics, stats, targets, theory
 from softlabel._text import shortened
 from softlabel._types import Array
-from softlabel.predictors.decisions import top_label_beside
-from softlabel.results.evaluation import Findings, Miss
-from softlabel.votes import Data
+from softlabel.results.evaluation import Findings, Miss, whole_if_so
+from softlabel.votes import Data, lowest
 from softlabel.votes.answers import Answers
-from softlabel.votes.lowest import CountSample, estimated_lowest, lowest_fields
 from softlabel.votes.summary import readable_inputs
 
 _CALIBRATION_BINS = 10
@@ -22,65 +20,126 @@ _CALIBRATION_BINS = 10
 _LOTS = 200
 _MISSES, _LONGEST_INPUTS = 20, 200
 _GAINS = ("prior", "annotator")
+_FIRST = (
+    "error_probability", "prior_error_probability", "lowest_error_probability", "kl_divergence",
+    "prior_kl_divergence",
+)  # fmt: skip
+_PAIRED, _OF_PAIRED = "paired_", ("error_probability", "annotator_error_probability")
+_NOT_BY_LOT = ("kl_divergence", "calibration_error", "earth_movers")
 
 
 class Scorer:
     """Adds up the scores of chunks of items, each item counting once.
 
-    `order` lists the labels' columns from low to high, if they lie on a scale.
+    `order` lists the labels' columns from low to high, if they lie on a scale. The `prior` may be
+    the mean of the very votes that are scored; it then gets no credit for having seen them.
     """
 
     def __init__(self, labels: list[str], prior: Array, order: Sequence[int] | None) -> None:
         self.labels, self.prior, self.order = labels, prior, order
         # For each figure, each lot's sum and its number of items.
         self.sums: dict[str, Array] = defaultdict(lambda: np.zeros((2, _LOTS)))
+        # For each divergence, how large one more item's might be.
+        self.largest: dict[str, float] = defaultdict(float)
         self.lot_of_group: dict[Any, int] = {}
+        self.group_sizes: Counter[Any] = Counter()
         self.rng = np.random.default_rng(0)
-        self.bins = np.zeros((_CALIBRATION_BINS, 3))
-        self.confusion: Counter[tuple[str, str]] = Counter()
+        self.bins = np.zeros((_CALIBRATION_BINS, _LOTS, 3))
+        self.confusion: dict[tuple[str, str], float] = defaultdict(float)
         self.misses: list[Miss] = []
-        self.sample = CountSample()
+        self.sample = lowest.CountSample()
         self.items = self.ties = 0
+        self.rivals = 1  # the labels that the prior's might have been, if these votes chose it
 
     def add(self, data: Data, answers: Answers) -> None:
         """Score the answers for the items of `data`."""
-        lots = self._deal(data)
+        lots, y = self._deal(data), data.y
         for lot in np.unique(lots):
             rows = np.flatnonzero(lots == lot)
-            for name, mean in self._means(data.y[rows], answers.take(rows)).items():
+            for name, mean in self._means(y[rows], answers.take(rows)).items():
                 self.sums[name][:, lot] += len(rows) * mean, len(rows)
-        errors = 1 - targets.degree_of(data.y, answers.chosen)
-        self._add_rows("prior", lots, 1 - data.y[:, self.prior.argmax()] - errors)
-        if data.counts is not None and (paired := data.counts.sum(axis=1) >= 2).any():
-            disagreement = _disagreement(data.counts[paired])
+        errors = 1 - targets.degree_of(y, answers.chosen)
+        prior_errors = 1 - targets.credit(y, self.prior[None])
+        self._add_rows("prior_error_probability", lots, prior_errors)
+        self._add_rows("prior", lots, prior_errors - errors)
+        if data.counts is not None and (paired := lowest.several_votes(data.counts)).any():
+            disagreement = lowest.disagreement(data.counts[paired])
+            self._add_rows(f"{_PAIRED}error_probability", lots[paired], errors[paired])
             self._add_rows("annotator_error_probability", lots[paired], disagreement)
             self._add_rows("annotator", lots[paired], disagreement - errors[paired])
+        priors = self._priors(y)
         if answers.probabilities is not None:
-            self._add_bins(data.y, answers.probabilities)
+            self._add_divergences("kl_divergence", lots, y, answers.probabilities)
+            self._add_divergences("prior_kl_divergence", lots, y, priors)
+            self._add_bins(lots, y, answers.probabilities)
         self._add_labels(data, answers)
         self.sample.add(data.counts)
-        self.items += len(data.y)
+        self.items += len(y)
 
     def findings(self) -> Findings:
         """The scores of all the items that were added."""
-        spans = {name: stats.clustered_mean(*sums) for name, sums in self.sums.items()}
+        names = dict.fromkeys([*(name for name in _FIRST if name in self.sums), *self.sums])
+        spans = {name: self._span(name, *self.sums[name]) for name in names}
         gains = {name: spans.pop(name) for name in _GAINS if name in spans}
-        scores = {"items": self.items, **{name: span[0] for name, span in spans.items()}}
-        intervals = {
-            name: (max(low, 0.0), high)
-            for name, (_, low, high) in spans.items()
-            if np.isfinite(high) and name != "calibration_error"
-        }
-        estimates = lowest_fields(estimated_lowest(self.sample.counts))
         calibration = None
-        if len(bins := self.bins[self.bins[:, 0] > 0]):
-            # It is no mean over items: the gaps cancel within a bin, across lots and chunks.
-            scores["calibration_error"] = float(np.abs(bins[:, 1] - bins[:, 2]).sum() / self.items)
+        if len(bins := self.bins[self.bins.any(axis=(1, 2))]):
+            spans["calibration_error"] = self._calibration_error(bins)
+            bins = bins.sum(axis=1)
             calibration = np.c_[bins[:, 0], bins[:, 1:] / bins[:, :1]]
+        counts, sizes = self.sample.counts, {"items": self.items}
+        estimates = lowest.lowest_fields(lowest.estimated_lowest(counts))
+        if counts is not None and "annotator" in gains:
+            # What rests on some of the items is named so, and has the model's error beside it.
+            errors = [spans.pop(f"{_PAIRED}error_probability")]
+            if (paired := int(self.sums["annotator"][1].sum())) < self.items:
+                errors.append(spans.pop("annotator_error_probability"))
+                spans |= zip((_PAIRED + name for name in _OF_PAIRED), errors, strict=True)
+                sizes[f"{_PAIRED}items"] = paired
+                theirs = lowest.estimated_lowest(counts[lowest.several_votes(counts)])
+                estimates |= {_PAIRED + n: x for n, x in lowest.lowest_fields(theirs).items()}
         return Findings(
-            self.labels, scores, estimates, intervals, gains, self.confusion,
+            self.labels, sizes | {name: span[0] for name, span in spans.items()}, estimates,
+            {name: span[1:] for name, span in spans.items()}, gains,
+            {pair: whole_if_so(items) for pair, items in self.confusion.items()},
             len(self.lot_of_group) or None, self.ties, calibration, self.misses,
+            lowest.why_no_estimate(counts),
         )  # fmt: skip
+
+    def _span(self, name: str, sums: Array, sizes: Array) -> tuple[float, float, float]:
+        """A figure and its 95% interval."""
+        n_labels = len(self.labels)
+        most = {"clark": n_labels**0.5, "canberra": n_labels, "earth_movers": n_labels - 1}
+        most |= {"brier": 2, **self.largest}
+        ends = -1 if name in (*_GAINS, "calibration_error") else 0, most.get(name, 1)
+        # The size of the group that a new item would come in.
+        unit = sum(size**2 for size in self.group_sizes.values()) / self.items or 1
+        rivals = self.rivals if name in ("prior", "prior_error_probability") else 1
+        return stats.clustered_mean(sums, sizes, ends, unit, rivals)
+
+    def _calibration_error(self, bins: Array) -> tuple[float, float, float]:
+        """Chance alone leaves a gap in each bin. That part is taken out."""
+        sizes, gaps = bins[..., 0], bins[..., 1] - bins[..., 2]
+        size, gap, n_lots = sizes.sum(axis=1), gaps.sum(axis=1), np.count_nonzero(sizes, axis=1)
+        scatter = ((gaps - (gap / size)[:, None] * sizes) ** 2).sum(axis=1)
+        noise = np.where(n_lots > 1, scatter * n_lots / np.maximum(n_lots - 1, 1), gap**2)
+        real = 1 - (noise / size).sum() / max((gap**2 / size).sum(), 1e-300)
+        seen, low, high = self._span("calibration_error", np.sign(gap) @ gaps, sizes.sum(axis=0))
+        error = seen * max(real, 0.0) ** 0.5
+        by_chance = np.sqrt(2 / np.pi * noise).sum() / self.items
+        return float(error), float(np.clip(low - by_chance, 0, error)), high
+
+    def _priors(self, y: Array) -> Array:
+        """The prior's prediction for each item."""
+        totals = y.sum(axis=0)
+        own_means = totals / len(y), targets.smoothed_prior(y)
+        if not self.items and any(np.allclose(self.prior, mean) for mean in own_means):
+            close = totals.max() - totals <= 3 * np.sqrt(totals.max() + totals)
+            self.rivals = int(close.sum())
+            # An item's own votes flatter the mean by as much as leaving them out handicaps it.
+            return np.asarray((totals - y / 2) / (len(y) - 0.5))
+        if not self.prior.all():  # as in the files of older models
+            self.prior = targets.prior_of_totals(len(y) * self.prior, np.ones(len(totals)))
+        return np.tile(self.prior, (len(y), 1))
 
     def _deal(self, data: Data) -> Array:
         """Each item's lot. Dealing in turn would make the lots of a sorted file too much alike."""
@@ -92,27 +151,20 @@ class Scorer:
         if data.groups is None:
             return lots_of(self.items + np.arange(len(data.y)))
         groups, known = data.groups.tolist(), self.lot_of_group
+        self.group_sizes.update(groups)
         new = [group for group in dict.fromkeys(groups) if group not in known]
         known.update(zip(new, lots_of(len(known) + np.arange(len(new))), strict=True))
         return np.array([known[group] for group in groups])
 
     def _means(self, y: Array, answers: Answers) -> dict[str, float]:
-        decided, constant = (
-            targets.one_hot(answers.chosen, y.shape[1]),
-            np.tile(self.prior, (len(y), 1)),
-        )
-        predicted = answers.probabilities
+        decided, predicted = targets.one_hot(answers.chosen, y.shape[1]), answers.probabilities
         means = {
             "error_probability": metrics.error_probability(y, decided),
-            "prior_error_probability": metrics.error_probability(y, constant),
             "lowest_error_probability": metrics.lowest_error_probability(y),
+            "zero_one_loss": metrics.zero_one_loss(y, decided),
         }
-        if predicted is not None:
-            means["kl_divergence"] = metrics.kl_divergence(y, predicted)
-            means["prior_kl_divergence"] = metrics.kl_divergence(y, constant)
-        means["zero_one_loss"] = metrics.zero_one_loss(y, decided)
         for name, metric in metrics.BY_NAME.items():
-            if predicted is not None and name not in (*means, "earth_movers"):
+            if predicted is not None and name not in (*means, *_NOT_BY_LOT):
                 means[name] = metric(y, predicted)
         if self.order is not None:
             moved = decided if predicted is None else predicted
@@ -127,20 +179,33 @@ class Scorer:
     def _add_rows(self, name: str, lots: Array, values: Array) -> None:
         self.sums[name] += np.bincount(lots, values, _LOTS), np.bincount(lots, None, _LOTS)
 
-    def _add_bins(self, y: Array, predicted: Array) -> None:
-        sizes, confidence, degree = metrics.calibration_bins(y, predicted, _CALIBRATION_BINS)
+    def _add_divergences(self, name: str, lots: Array, y: Array, predicted: Array) -> None:
+        divergence = metrics.OF_EACH_ROW["kl_divergence"]
+        values = divergence(y, predicted)
+        self._add_rows(name, lots, values)
+        # A divergence has no ceiling. Beyond the worst one seen lies the price of a usual mistake.
+        runner_up = targets.sorted_degrees(predicted)[:, 1:2]
+        mistake = divergence(np.ones_like(runner_up), runner_up).mean()
+        self.largest[name] = max(self.largest[name], values.max() + mistake)
+
+    def _add_bins(self, lots: Array, y: Array, predicted: Array) -> None:
+        confidence, degree = predicted.max(axis=1), targets.credit(y, predicted)
         bins = np.minimum((confidence * _CALIBRATION_BINS).astype(int), _CALIBRATION_BINS - 1)
-        np.add.at(self.bins, bins, np.c_[sizes, sizes * confidence, sizes * degree])
+        np.add.at(self.bins, (bins, lots), np.c_[np.ones(len(y)), confidence, degree])
 
     def _add_labels(self, data: Data, answers: Answers) -> None:
         """Count the pairs of top and predicted label, and keep the worst items."""
-        chosen, top = answers.chosen, top_label_beside(data.y, answers.chosen)
-        self.ties += int((targets.is_top(data.y).sum(axis=1) > 1).sum())
-        pairs, counts = np.unique(top * len(self.labels) + chosen, return_counts=True)
-        for pair, count in zip(pairs.tolist(), counts.tolist(), strict=True):
-            row, column = divmod(pair, len(self.labels))
-            self.confusion[self.labels[row], self.labels[column]] += count
+        chosen, shares = answers.chosen, targets.top_shares(data.y)
+        self.ties += int((shares.max(axis=1) < 1).sum())
+        # As in the 0/1 loss, any tied label is right. If none was chosen, they share the miss.
+        is_right = targets.degree_of(shares, chosen) > 0
+        shares[is_right] = targets.one_hot(chosen[is_right], len(self.labels))
+        for column in np.unique(chosen).tolist():
+            items = shares[chosen == column].sum(axis=0)
+            for row in np.flatnonzero(items).tolist():
+                self.confusion[self.labels[row], self.labels[column]] += items[row]
 
+        top = np.where(is_right, chosen, targets.drawn_top_label(data.y))
         best, got = targets.degree_of(data.y, top), targets.degree_of(data.y, chosen)
         sure = np.ones(len(top))
         if answers.probabilities is not None:
@@ -155,12 +220,6 @@ class Scorer:
         ]  # fmt: skip
         self.misses.sort(key=lambda m: (m.predicted_share - m.majority_share) * m.probability)
         del self.misses[_MISSES:]
-
-
-def _disagreement(counts: Array) -> Array:
-    """The chance that two different votes on an item disagree: one annotator's error."""
-    n = counts.sum(axis=1)
-    return np.asarray(np.minimum((n**2 - (counts**2).sum(axis=1)) / (n * (n - 1)), 1))
 
 
 def _inputs(X: Any, row: int) -> str:

@@ -61,22 +61,36 @@ def _in_short(found: Findings) -> list[str]:
     where = f"{scores['items']:,} items" + (
         f" in {found.n_groups:,} groups" if found.n_groups else ""
     )
-    span = found.intervals.get("error_probability")
-    spread = f" (95% interval {span[0]:.1%} to {min(span[1], 1):.1%})" if span else ""
+    low, high = found.intervals["error_probability"]
     lines = [
         f"On {where}, one more vote disagrees with the predicted label "
-        f"{scores['error_probability']:.1%} of the time{spread}.",
+        f"{scores['error_probability']:.1%} of the time (95% interval {low:.1%} to {high:.1%}).",
         f"That is {_standing(found, 'prior')} the prior, which always names the commonest label "
         f"({scores['prior_error_probability']:.1%}).",
     ]
-    if "annotator" in found.gains:
-        lines.append(
-            f"It is {_standing(found, 'annotator')} one annotator, who disagrees with another "
-            f"{scores['annotator_error_probability']:.1%} of the time."
+    return [*lines, *_beside_people(found), *_failures(found)]
+
+
+def _beside_people(found: Findings) -> list[str]:
+    """The model, one annotator and a perfect model, on the items that have several votes."""
+    if "annotator" not in found.gains:
+        return []
+    figures, lead, which = found.figures, "It", ""
+    if "paired_items" in figures:
+        which = "paired_"
+        lead = (
+            f"On the {figures['paired_items']:,} items with two votes or more, it disagrees "
+            f"{figures['paired_error_probability']:.1%} of the time. There it"
         )
-    if (floor := found.estimates["estimated_lowest_error_probability"]) is not None:
-        lines[-1] += f" A perfect model would have about {floor:.1%}."
-    return [*lines, *_failures(found)]
+    text = (
+        f"{lead} is {_standing(found, 'annotator')} one annotator, who disagrees with another "
+        f"{figures[f'{which}annotator_error_probability']:.1%} of the time."
+    )
+    if (floor := figures.get(f"{which}estimated_lowest_error_probability")) is not None:
+        text += f" A perfect model would have about {floor:.1%}{' there' if which else ''}."
+    if found.why_no_estimate:
+        text += f" Neither figure can be given for all the items: {found.why_no_estimate}."
+    return [text]
 
 
 def _standing(found: Findings, rival: str) -> str:
@@ -97,15 +111,20 @@ def _failures(found: Findings) -> list[str]:
     ]
     weakest = min(judged or missed, key=lambda label: figures[label]["recall"])
     instead = max((pair for pair in mistakes if pair[0] == weakest), key=mistakes.__getitem__)
+    hits = found.confusion.get((weakest, weakest), 0)
     lines = [
-        f"It is weakest on {weakest!r}: it finds {found.confusion[weakest, weakest]:,} of the "
-        f"{figures[weakest]['items']:,} items with that top label, and calls "
-        f"{mistakes[instead]:,} of them {instead[1]!r}."
+        f"It is weakest on {weakest!r}: it finds {_items(hits)} of the "
+        f"{_items(figures[weakest]['items'])} items with that top label, and calls "
+        f"{_items(mistakes[instead])} of them {instead[1]!r}."
     ]
     predicted = {chosen for _, chosen in found.confusion}
     if never := [repr(label) for label in missed if label not in predicted]:
         lines.append(f"It never predicts {series(never, most=5)}.")
     return lines
+
+
+def _items(count: float) -> str:
+    return f"{round(count, 1):,.12g}"
 
 
 def _commonest(found: Findings, most: int) -> list[str]:
@@ -119,7 +138,7 @@ def _label_table(found: Findings) -> list[Block]:
     figures, shown = found.per_label, _commonest(found, _MOST_LABELS)
     names = ["precision", "recall", "f1"]
     rows = [
-        [label, f"{figures[label]['items']:,}", *(f"{figures[label][n]:.3f}" for n in names)]
+        [label, _items(figures[label]["items"]), *(f"{figures[label][n]:.3f}" for n in names)]
         for label in shown
     ]
     text = (
@@ -128,12 +147,15 @@ def _label_table(found: Findings) -> list[Block]:
     )
     if found.n_ties:
         text += f" Where top labels tie ({found.n_ties:,} of the items), any of them is right."
+        text += " If none was predicted, they share the item."
     return [Paragraph(text + _cut(found, shown)), TableBlock(["label", "items", *names], rows)]
 
 
 def _confusion(found: Findings) -> list[Block]:
     shown = _commonest(found, _MOST_LABELS_IN_A_MATRIX)
-    rows = [[top, *(f"{found.confusion[top, chosen]:,}" for chosen in shown)] for top in shown]
+    rows = [
+        [top, *(_items(found.confusion.get((top, chosen), 0)) for chosen in shown)] for top in shown
+    ]
     text = "A row for each top label, and a column for each predicted label." + _cut(found, shown)
     return [Paragraph(text), TableBlock(["", *shown], rows)]
 
@@ -148,7 +170,7 @@ def _figures(found: Findings) -> TableBlock:
     rows = [
         [
             name,
-            str(value) if name == "items" else number(value),
+            str(value) if name.endswith("items") else number(value),
             " to ".join(map(number, found.intervals.get(name, ()))),
         ]
         for name, value in found.figures.items()

@@ -1,6 +1,6 @@
 """What scoring one set of predictions against votes found."""
 
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -19,6 +19,12 @@ class Miss(NamedTuple):
     probability: float
 
 
+def whole_if_so(items: float) -> float:
+    """A number of items, which tied labels may have shared; an int if it is whole."""
+    items = round(float(items), 9)
+    return int(items) if items.is_integer() else items
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Findings:
     """The scores of predictions for one question.
@@ -27,7 +33,7 @@ class Findings:
         labels: The labels.
         scores: Each figure by its name, as `evaluate --json` gives it.
         estimates: What a perfect model would score, where the votes can tell.
-        intervals: For each figure that is a mean over items, its 95% interval.
+        intervals: The 95% interval of each score.
         gains: The prior's and one annotator's error probability minus the model's, on the same
             items, each as (mean, low, high).
         confusion: The number of items for each pair of top label and predicted label.
@@ -36,6 +42,7 @@ class Findings:
         calibration: Bins x (items, mean probability of the predicted label, its mean share);
             None if the predictions are labels alone.
         misses: The items that were predicted worst, the worst first.
+        why_no_estimate: Why the votes cannot tell a perfect model's scores on all the items.
     """
 
     labels: list[str]
@@ -43,11 +50,12 @@ class Findings:
     estimates: dict[str, float | None]
     intervals: dict[str, tuple[float, float]]
     gains: dict[str, tuple[float, float, float]]
-    confusion: Counter[tuple[str, str]]
+    confusion: dict[tuple[str, str], float]
     n_groups: int | None
     n_ties: int
     calibration: Array | None
     misses: list[Miss]
+    why_no_estimate: str | None = None
 
     @property
     def figures(self) -> dict[str, float]:
@@ -57,24 +65,24 @@ class Findings:
     @property
     def per_label(self) -> dict[str, dict[str, float]]:
         """Each label's `precision`, `recall` and `f1`, and the `items` whose top label it is."""
-        on_top, predicted = Counter[str](), Counter[str]()
+        on_top, predicted = defaultdict[str, float](int), defaultdict[str, float](int)
         for (top, chosen), items in self.confusion.items():
             on_top[top] += items
             predicted[chosen] += items
         by_label = {}
         for label in self.labels:
-            found = self.confusion[label, label]
+            found = self.confusion.get((label, label), 0)
             by_label[label] = {
                 "precision": found / (predicted[label] or 1),
                 "recall": found / (on_top[label] or 1),
                 "f1": 2 * found / (predicted[label] + on_top[label] or 1),
-                "items": on_top[label],
+                "items": whole_if_so(on_top[label]),
             }
         return by_label
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the items themselves as plain values, ready for JSON."""
-        confusion: dict[str, dict[str, int]] = {label: {} for label in self.labels}
+        confusion: dict[str, dict[str, float]] = {label: {} for label in self.labels}
         for (top, chosen), items in self.confusion.items():
             confusion[top][chosen] = items
         return {

@@ -1,42 +1,105 @@
 """How well a perfect model would score, given that each item has only so many votes.
 
 With few votes, the label that happens to lead has a flattering share: three votes always give it
-at least a third, however many labels are equally likely. So the items' true distributions are taken
-to come from one Dirichlet, fitted to all the counts, and each item's votes then update it.
+at least a third, however many labels are equally likely. So the estimate is of the true shares.
 """
 
 import numpy as np
 
 from softlabel._types import Array
-from softlabel.targets import entropy
 
-_MOST_VALUES = 200_000  # items x labels, past which an even sample of the items stands for all
-_DRAWN_VALUES = 400_000
-_LOG_SIZES = (-12.0, 12.0)
+_MOST_VALUES = 400_000  # items x labels
+# So few items with one vote cannot move a figure by much, whatever they are like.
+_NEGLIGIBLE_SHARE = 0.02
+_FEWEST_TO_COMPARE, _CLEAR_ERRORS = 20, 3.0
 
 
 def estimated_lowest(counts: Array | None) -> dict[str, float] | None:
-    """The error probability and KL divergence of a model that knew each true distribution.
+    """The error probability and KL divergence of a model that knew each item's true shares.
 
-    None where nothing shows how far votes scatter: for shares, or with one vote for every item.
+    None where the votes cannot tell that of all the items. `why_no_estimate` gives the reason.
     """
-    if counts is None or not (counts.sum(axis=1) > 1).any():
+    if counts is None or why_no_estimate(counts):
         return None
-    from scipy.special import digamma
+    from softlabel.votes.true_shares import TrueShares
 
-    counts = counts[:, counts.any(axis=0)]
-    fitted = _dirichlet(_sample(counts[counts.sum(axis=1) > 1]))
-    counts = _sample(counts)
-    shapes, shares = counts + fitted, counts / counts.sum(axis=1, keepdims=True)
-    size = (max(1, _DRAWN_VALUES // shapes.size), *shapes.shape)
-    drawn = np.random.default_rng(0).gamma(shapes, size=size)
-    largest = drawn.max(axis=2) / np.maximum(drawn.sum(axis=2), np.finfo(float).tiny)
-    logs = digamma(shapes) - digamma(shapes.sum(axis=1, keepdims=True))
-    divergence = -(shares * logs).sum(axis=1) - entropy(shares)
+    if (counts := counts[:, counts.any(axis=0)]).shape[1] < 2:
+        return {"error_probability": 0.0, "kl_divergence": 0.0}
+    parts = [counts[rows] for rows in alike_items(counts)]
+    scores = [TrueShares.fit(part).perfect_scores(part) for part in parts]
     return {
-        "error_probability": float(1 - largest.mean()),
-        "kl_divergence": float(max(divergence.mean(), 0.0)),
+        name: float(np.average([one[name] for one in scores], weights=list(map(len, parts))))
+        for name in scores[0]
     }
+
+
+def why_no_estimate(counts: Array | None) -> str | None:
+    """Why nothing shows how far the votes on all of these items would scatter, if so."""
+    if counts is None:
+        return "the data holds shares, and not how many people voted"
+    several = several_votes(counts)
+    if not several.any():
+        return "no item has two votes"
+    if several.mean() >= 1 - _NEGLIGIBLE_SHARE:
+        return None
+    # If items with few votes are like those with many, then so are those with one.
+    if several.mean() > 0.5 and _gap_by_votes(counts)[1] < _CLEAR_ERRORS:
+        return None
+    return (
+        f"{1 - several.mean():.0%} of the items have one vote, and may be easier or harder than "
+        "those that got more"
+    )
+
+
+def several_votes(counts: Array) -> Array:
+    """Which items have two votes or more. Only those show how far votes scatter."""
+    return np.asarray(counts.sum(axis=1).round(6) >= 2)
+
+
+def disagreement(counts: Array) -> Array:
+    """The chance that two different votes on an item disagree: one annotator's error."""
+    n = counts.sum(axis=1)
+    return np.asarray(np.minimum((n**2 - (counts**2).sum(axis=1)) / (n * (n - 1)), 1))
+
+
+def alike_items(counts: Array) -> list[Array]:
+    """The rows of each set of items that can be taken to come from one process.
+
+    Items that got more votes are a set apart if they are harder, or easier. But not if their first
+    votes were what earned them more: the counts then already say how they differ.
+    """
+    more, gap = _gap_by_votes(counts)
+    if not _CLEAR_ERRORS <= gap < np.inf or _is_split_by_votes(counts, more):
+        return [np.arange(len(counts))]
+    sides = np.flatnonzero(~more), np.flatnonzero(more)
+    return [side[rows] for side in sides for rows in alike_items(counts[side])]
+
+
+def _gap_by_votes(counts: Array) -> tuple[Array, float]:
+    """The items with more votes, at the cut where they differ most from the others in how often
+    votes disagree; and by how many standard errors. That is infinite if no cut can be tried."""
+    totals, several = counts.sum(axis=1).round(6), several_votes(counts)
+    differing, gaps = disagreement(counts[several]), {}
+    cuts = (
+        np.quantile(totals[several], [0.02, 0.25, 0.5, 0.75], method="lower")
+        if several.any()
+        else []
+    )
+    for cut in np.unique(cuts):
+        few, many = differing[totals[several] <= cut], differing[totals[several] > cut]
+        if min(len(few), len(many)) >= _FEWEST_TO_COMPARE:
+            error = np.sqrt(few.var() / len(few) + many.var() / len(many) + 1e-4)
+            gaps[cut] = float(abs(few.mean() - many.mean()) / error)
+    cut = max(gaps, key=gaps.__getitem__, default=np.inf)
+    return totals > cut, gaps.get(cut, np.inf)
+
+
+def _is_split_by_votes(counts: Array, more: Array) -> bool:
+    """Whether it is as if voting went on until one label had enough of a lead."""
+    agreeing = np.count_nonzero(counts, axis=1) == 1
+    totals = counts.sum(axis=1).round(6)
+    fewest = totals == totals[several_votes(counts)].min()
+    return bool(agreeing[fewest].mean() > 0.98 and agreeing[more].mean() < 0.02)
 
 
 class CountSample:
@@ -51,7 +114,7 @@ class CountSample:
             return
         new = counts[:: self._step]
         self.counts = new if self.counts is None else np.vstack([self.counts, new])
-        while self.counts.size > 2 * _MOST_VALUES:
+        while self.counts.size > _MOST_VALUES:
             self.counts, self._step = self.counts[::2], 2 * self._step
 
 
@@ -59,28 +122,3 @@ def lowest_fields(estimates: dict[str, float] | None) -> dict[str, float | None]
     """The result of `estimated_lowest`, under the names that JSON output gives it."""
     names = ("error_probability", "kl_divergence")
     return {f"estimated_lowest_{name}": estimates[name] if estimates else None for name in names}
-
-
-def _sample(counts: Array) -> Array:
-    return counts[:: -(-counts.size // _MOST_VALUES)]
-
-
-def _dirichlet(counts: Array) -> Array:
-    """The parameters under which `counts` are most likely."""
-    from scipy.optimize import minimize
-    from scipy.special import digamma, gammaln
-
-    totals = counts.sum(axis=1)
-
-    def loss(logs: Array) -> tuple[float, Array]:
-        shapes = np.exp(logs)
-        size = shapes.sum()
-        likelihood = (gammaln(counts + shapes) - gammaln(shapes)).sum(axis=1)
-        likelihood += gammaln(size) - gammaln(totals + size)
-        slopes = (digamma(counts + shapes) - digamma(shapes)).mean(axis=0)
-        slopes += (digamma(size) - digamma(totals + size)).mean()
-        return -float(likelihood.mean()), -slopes * shapes
-
-    start = np.log(((counts / totals[:, None]).sum(axis=0) + 1) / len(counts))
-    found = minimize(loss, start, jac=True, bounds=[_LOG_SIZES] * len(start), tol=1e-10)
-    return np.asarray(np.exp(found.x))
