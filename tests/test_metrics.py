@@ -29,7 +29,7 @@ EXPECTED = {
     "spearman": stats.spearmanr(D, P).statistic,
     "kendall": stats.kendalltau(D, P).statistic,
     "dpa": (0.5 * 2.5 + 0.3 * 4 + 0.2 * 2.5) / 4,
-    "match_k": 1.0,
+    "match_k": 0.75,
     "expected_value_error": 0.3,
     "squared_expected_value_error": 0.09,
     "divisiveness_error": 0.05,
@@ -106,3 +106,11 @@ def test_labels_give_the_columns_their_names():
         metrics.error_probability(y, ["top", "mid"], labels=labels)
     with pytest.raises(sl.InputError, match="labels="):
         metrics.error_probability(y, ["high", "mid"])
+
+
+@pytest.mark.parametrize("name", ["error_probability", "zero_one_loss", "calibration_error"])
+def test_a_tied_prediction_scores_the_mean_of_its_labels(name):
+    metric, true, trace = getattr(metrics, name), [[0.9, 0.1, 0.0]], np.array([1e-9, -1e-9, 0])
+    tied = np.array([[0.5, 0.5, 0.0]])
+    broken = metric(true * 2, np.vstack([tied + trace, tied - trace]))
+    assert metric(true, tied) == pytest.approx(broken, abs=1e-8)

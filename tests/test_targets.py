@@ -73,4 +73,3 @@ def test_ties_are_drawn_evenly_whatever_the_order_of_labels():
     assert targets.degree_of(targets.is_top(y), drawn).all()
     np.testing.assert_allclose(np.bincount(drawn) / 3000, y.mean(axis=0), atol=0.02)
     np.testing.assert_array_equal(2 - targets.drawn_top_label(y[:, ::-1]), drawn)
-    np.testing.assert_array_equal(targets.strata(y[:, ::-1]), targets.strata(y))

@@ -35,8 +35,8 @@ def test_section_5_1_2_gives_the_error_probabilities():
     assert [metrics.zero_one_loss(y, [row]) for row in np.eye(5)] == [0, 1, 1, 1, 1]
 
 
-def test_degenerate_takes_the_first_of_tied_top_labels():
-    assert theory.degenerate([[0.2, 0.4, 0.4]]).tolist() == [[0, 1, 0]]
+def test_degenerate_shares_tied_top_labels():
+    assert theory.degenerate([[0.2, 0.4, 0.4]]).tolist() == [[0, 0.5, 0.5]]
 
 
 def test_rank_shares_count_any_tied_top_label_as_optimal():
@@ -74,7 +74,7 @@ def test_certificates_are_exactly_the_strict_form_of_theorem_2(n_labels):
     certified = theory.certified_rank(y, p)
     for true, predicted, rank in zip(y, p, certified, strict=True):
         # The predicted label goes first among its ties, as its rank assumes.
-        chosen = predicted.argmax()
+        chosen = min(np.flatnonzero(predicted == predicted.max()), key=true.__getitem__)
         order = sorted(range(n_labels), key=lambda j: (-true[j], j != chosen))
         proved = [
             k

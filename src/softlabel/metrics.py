@@ -4,6 +4,7 @@ Each takes `(y_true, y_pred)` and returns the mean over rows, as a fraction and 
 Both are rows x labels; nothing is broadcast. Either may instead be one column number a row (0 for
 the first label), which counts as the one-hot row. A frame's column names are matched with another
 frame's, or with one label a row. Lower is better, unless the measure says otherwise.
+Where a prediction ties several labels for the top, it scores the mean over them.
 
 The measures that suit one label a row also take `labels`, the name of each column. Either side may
 then be label names, as in `error_probability(data.y, model.predict(data.X), labels=data.labels)`.
@@ -53,14 +54,15 @@ def zero_one_loss(
 ) -> float:
     """The share of rows whose predicted label is not the top label.
 
-    Any of several tied top labels is right. `ties="first"`, the papers' rule, accepts only the
-    first of them.
+    Any of several tied top labels is right. `ties="first"`, the papers' rule, takes the first
+    of tied labels on both sides.
     """
     if ties not in ("any", "first"):
         raise InputError(f"ties must be 'any' or 'first', not {ties!r}.")
     true, predicted = check_pair(y_true, y_pred, labels)
-    accepted = targets.is_top(true) if ties == "any" else targets.degenerate(true)
-    return float(_misses(accepted, predicted).mean())
+    if ties == "first":
+        return float(np.mean(targets.top_label(true) != targets.top_label(predicted)))
+    return float(_misses(targets.is_top(true), predicted).mean())
 
 
 def kl_divergence(y_true: Any, y_pred: Any, *, labels: Any = None) -> float:
@@ -174,12 +176,17 @@ def match_k(y_true: Any, y_pred: Any, *, k: int = 2) -> float:
     true, predicted = check_pair(y_true, y_pred)
     if not isinstance(k, int | np.integer) or not 1 <= k <= true.shape[1]:
         raise InputError(f"k must be a whole number from 1 to {true.shape[1]}, not {k!r}.")
-    chosen = np.argsort(-predicted, axis=1, kind="stable")[:, :k]
-    last = targets.sorted_degrees(true)[:, [k - 1]]
-    certain = true > last + targets.TIE_TOLERANCE
-    tied = ~certain & (true >= last - targets.TIE_TOLERANCE)
-    hits, ties = (np.take_along_axis(mask, chosen, axis=1).sum(axis=1) for mask in (certain, tied))
+    (certain, tied), (chosen, level) = (_within(rows, k) for rows in (true, predicted))
+    chosen = chosen + level * ((k - chosen.sum(axis=1)) / level.sum(axis=1))[:, None]
+    hits, ties = ((mask * chosen).sum(axis=1) for mask in (certain, tied))
     return float((hits + np.minimum(ties, k - certain.sum(axis=1))).mean() / k)
+
+
+def _within(y: Array, k: int) -> tuple[Array, Array]:
+    """Masks of the labels above the k-th largest degree, and of those that tie with it."""
+    last = targets.sorted_degrees(y)[:, [k - 1]]
+    above = y > last + targets.TIE_TOLERANCE
+    return above, ~above & (y >= last - targets.TIE_TOLERANCE)
 
 
 def expected_value_error(y_true: Any, y_pred: Any) -> float:
@@ -241,7 +248,7 @@ def calibration_bins(y_true: Any, y_pred: Any, n_bins: int = 10) -> tuple[Array,
         raise InputError(f"n_bins must be at least 1, not {n_bins}.")
     true, predicted = check_pair(y_true, y_pred)
     confidence = predicted.max(axis=1)
-    degree = targets.degree_of(true, targets.top_label(predicted))
+    degree = targets.credit(true, predicted)
     _, bins, sizes = np.unique(
         np.minimum((confidence * n_bins).astype(int), n_bins - 1),
         return_inverse=True,
@@ -260,7 +267,7 @@ def _ratio(top: Any, bottom: Any) -> Array:
 
 
 def _misses(credit: Array, predicted: Array) -> Array:
-    return 1.0 - targets.degree_of(credit, targets.top_label(predicted))
+    return 1.0 - targets.credit(credit, predicted)
 
 
 def _squared_errors(true: Array, predicted: Array) -> Array:

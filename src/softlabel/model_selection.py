@@ -80,7 +80,7 @@ class TopLabelKFold(BaseCrossValidator):  # type: ignore[misc]
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
         """Yield the training and the test rows of each fold."""
-        labels = targets.top_label(learn_targets(y)[0])
+        labels = targets.in_order_of_rows(targets.drawn_top_label(learn_targets(y)[0]))
         check_lengths(count_rows(X), len(labels))
         codes = split_groups(X, groups)
         n_items = len(labels) if codes is None else codes.max() + 1
@@ -246,7 +246,7 @@ def _splits(cv: Any, X: Any, y: Any, groups: Any) -> list[tuple[Array, Array]]:
     if isinstance(cv, Integral):
         cv = TopLabelKFold(int(cv))
     if hasattr(cv, "split"):
-        cv = cv.split(X, targets.top_label(learn_targets(y)[0]), groups)
+        cv = cv.split(X, targets.drawn_top_label(learn_targets(y)[0]), groups)
     splits = [(np.asarray(train), np.asarray(test)) for train, test in cv]
     codes = group_codes(groups, count_rows(X))
     if codes is not None and any(np.isin(codes[a], codes[b]).any() for a, b in splits):

@@ -51,9 +51,9 @@ def drawn_top_label(y: Array) -> Array:
     return np.asarray(order[(counts <= rng.random((len(y), 1)) * counts[:, -1:]).sum(axis=1)])
 
 
-def strata(y: Array) -> Array:
-    """A code for each row's top label, for folds. Codes go by the order of rows, not of labels."""
-    _, first, codes = np.unique(drawn_top_label(y), return_index=True, return_inverse=True)
+def in_order_of_rows(codes: Array) -> Array:
+    """The same codes, numbered from 0 in the order in which they first come."""
+    _, first, codes = np.unique(codes, return_index=True, return_inverse=True)
     return np.asarray(np.argsort(np.argsort(first))[codes])
 
 
@@ -90,11 +90,6 @@ def one_hot(columns: Array, n_labels: int) -> Array:
     rows = np.zeros((len(columns), n_labels))
     rows[np.arange(len(columns)), columns] = 1.0
     return rows
-
-
-def degenerate(y: Array) -> Array:
-    """The one-hot row of each top label."""
-    return one_hot(top_label(y), y.shape[1])
 
 
 def degree_of(y: Array, columns: Array) -> Array:

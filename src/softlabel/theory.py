@@ -2,6 +2,7 @@
 
 Below, d is a true distribution, d(1) >= d(2) >= ... are its sorted degrees, p is the prediction
 and f is the label that p ranks first. Arguments are checked as in `softlabel.metrics`.
+Tied top labels, of d or of p, share a row: each side of a bound is its mean over them.
 """
 
 from dataclasses import dataclass
@@ -118,14 +119,17 @@ def margins(y: Any) -> Array:
 
 
 def degenerate(y: Any) -> Array:
-    """The degenerated distributions: 1 on each row's top label (the first, on a tie)."""
-    return targets.degenerate(targets.check_distributions(y))
+    """The degenerated distributions: 1 on each row's top label, or shared where they tie."""
+    return targets.top_shares(targets.check_distributions(y))
 
 
 def predicted_rank(y_true: Any, y_pred: Any) -> Array:
-    """Each predicted label's true rank: 1 for a top label, 2 for the runner-up. Ties share one."""
+    """Each predicted label's true rank: 1 for a top label, 2 for the runner-up. Ties share one.
+
+    Of labels that tie in the prediction, this is the worst.
+    """
     true, predicted = metrics.check_pair(y_true, y_pred)
-    return targets.rank_of(true, targets.top_label(predicted))
+    return targets.rank_of(true, _worst_choice(true, predicted))
 
 
 def rank_shares(y_true: Any, y_pred: Any) -> dict[str, float]:
@@ -134,13 +138,11 @@ def rank_shares(y_true: Any, y_pred: Any) -> dict[str, float]:
     A label of degree 0 is "other": on a unanimous row, every wrong label ties for rank 2.
     """
     true, predicted = metrics.check_pair(y_true, y_pred)
-    ranks = predicted_rank(true, predicted)
-    supported = targets.degree_of(true, targets.top_label(predicted)) > 0
-    return {
-        "optimal": float(np.mean(ranks == 1)),
-        "sub_optimal": float(np.mean((ranks == 2) & supported)),
-        "other": float(np.mean((ranks > 2) | ~supported)),
-    }
+    top = targets.is_top(true)
+    second = targets.is_top(np.where(top, -1.0, true)) & (top.sum(axis=1, keepdims=True) == 1)
+    second &= true > 0
+    kinds = {"optimal": top, "sub_optimal": second, "other": ~top & ~second}
+    return {name: float(targets.credit(mask, predicted).mean()) for name, mask in kinds.items()}
 
 
 def certified_rank(y_true: Any, y_pred: Any) -> Array:
@@ -151,7 +153,7 @@ def certified_rank(y_true: Any, y_pred: Any) -> Array:
     fails when p has a tie. The last rank has no margin, so it is never certified.
     """
     true, predicted = metrics.check_pair(y_true, y_pred)
-    chosen = targets.top_label(predicted)
+    chosen = _worst_choice(true, predicted)
     ranks = targets.rank_of(true, chosen)
     remaining = true <= targets.degree_of(true, chosen)[:, None] + targets.TIE_TOLERANCE
     error = (np.abs(predicted - true) * remaining).sum(axis=1)
@@ -180,13 +182,13 @@ def ldml_bound(y_true: Any, y_pred: Any) -> Bound:
 def highest_label_bound(y_true: Any, y_pred: Any) -> Bound:
     """LDL-HR Theorem 1: the error above the lowest is at most the L1 loss to the one-hot row."""
     true, predicted = metrics.check_pair(y_true, y_pred)
-    return _mean_bound(_excess(true, predicted, rank=1), _l1(targets.degenerate(true), predicted))
+    return _mean_bound(_excess(true, predicted, rank=1), _top_l1(true, predicted))
 
 
 def rest_label_bound(y_true: Any, y_pred: Any) -> Bound:
     """LDL-HR Theorem 2: the error is at most the runner-up's plus the L1 loss on the rest."""
     true, predicted = metrics.check_pair(y_true, y_pred)
-    error = 1.0 - targets.degree_of(true, targets.top_label(predicted))
+    error = 1.0 - targets.credit(true, predicted)
     return _mean_bound(error, _error_of_rank(true, 2) + _rest_l1(true, predicted))
 
 
@@ -197,9 +199,12 @@ def advantage(y_true: Any, soft_pred: Any, hard_pred: Any) -> Advantage:
     model's L1 error is at most the second margin, then its error probability is no larger.
     """
     true, soft = metrics.check_pair(y_true, soft_pred)
+    hard, top = metrics.check_pair(y_true, hard_pred)[1], targets.is_top(true)
     missed = predicted_rank(true, soft) > 1
     return Advantage(
-        differing_hits=int(np.sum(missed != (predicted_rank(y_true, hard_pred) > 1))),
+        differing_hits=int(
+            np.sum(~np.isclose(targets.credit(top, soft), targets.credit(top, hard)))
+        ),
         misses=int(missed.sum()),
         loose_misses=int(np.sum(missed & _exceeds_second_margin(true, soft))),
         soft_error=metrics.error_probability(true, soft),
@@ -241,7 +246,7 @@ def linear_bounds(
         return LinearBound(float(loss.mean()), complexity, reference, confidence)
 
     return {
-        "highest_label": bound(_l1(targets.degenerate(true), predicted), rank=1),
+        "highest_label": bound(_top_l1(true, predicted), rank=1),
         "rest_labels": bound(_rest_l1(true, predicted), rank=2),
     }
 
@@ -250,8 +255,16 @@ def _l1(true: Array, predicted: Array) -> Array:
     return np.asarray(np.abs(predicted - true).sum(axis=1))
 
 
+def _worst_choice(true: Array, predicted: Array) -> Array:
+    return targets.top_label(np.where(targets.is_top(predicted), -true, -np.inf))
+
+
+def _top_l1(true: Array, predicted: Array) -> Array:
+    return np.asarray(2 * (1 - (targets.top_shares(true) * predicted).sum(axis=1)))
+
+
 def _rest_l1(true: Array, predicted: Array) -> Array:
-    return np.asarray((np.abs(predicted - true) * (1 - targets.degenerate(true))).sum(axis=1))
+    return np.asarray((np.abs(predicted - true) * (1 - targets.top_shares(true))).sum(axis=1))
 
 
 def _exceeds_second_margin(true: Array, predicted: Array) -> Array:
@@ -264,7 +277,7 @@ def _error_of_rank(true: Array, rank: int) -> Array:
 
 def _excess(true: Array, predicted: Array, rank: int) -> Array:
     """How much more error the predicted label has than the label of the given rank."""
-    error = 1.0 - targets.degree_of(true, targets.top_label(predicted))
+    error = 1.0 - targets.credit(true, predicted)
     return np.asarray(error - _error_of_rank(true, rank))
 
 

@@ -4,11 +4,12 @@ Each is called as `loss(input, target)`. `input` holds logits, rows x labels. `t
 distribution a row, or one class index a row. Needs the `torch` extra.
 """
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal, get_args
 
 from softlabel import losses
 from softlabel.errors import InputError, import_extra
-from softlabel.targets import rounding_allowance
+from softlabel.targets import TIE_TOLERANCE, rounding_allowance
 
 if TYPE_CHECKING:
     import torch
@@ -73,7 +74,8 @@ class SoftLabelLoss(torch.nn.Module):
         degrees = _distributions(input, target.to(input.device), self.check_targets)
         working = torch.promote_types(input.dtype, torch.float32)
         # Found before rounding to the working precision, which could make or break a tie.
-        top = degrees.argmax(dim=1, keepdim=True)
+        top = (degrees >= degrees.amax(dim=1, keepdim=True) - TIE_TOLERANCE).to(working)
+        top = top / top.sum(dim=1, keepdim=True)
         degrees = degrees.to(working)
         degrees = degrees / degrees.sum(dim=1, keepdim=True)
         log_p = torch.log_softmax(input.to(working), dim=1)
@@ -335,33 +337,34 @@ def _distributions(input: torch.Tensor, target: torch.Tensor, check: bool) -> to
 def _values(
     term: losses.Loss, log_p: torch.Tensor, d: torch.Tensor, top: torch.Tensor
 ) -> torch.Tensor:
-    """One term's value for each row, in the notation of `sl.losses`."""
+    """One term's value for each row, in the notation of `sl.losses`.
+
+    `top` holds each label's share of being t. A term is worked out for every t, and then weighed.
+    """
     p = log_p.exp()
-    p_top = p.gather(1, top)
-    is_rest = torch.arange(p.shape[1], device=p.device) != top
     match term:
         case losses.CrossEntropy():
             # A label that is masked with a logit of -inf costs nothing at degree 0.
             return -(d * log_p.masked_fill(d == 0, 0.0)).sum(dim=1)
         case losses.TopCrossEntropy():
-            return -log_p.gather(1, top)[:, 0]
+            return -(top * log_p.masked_fill(top == 0, 0.0)).sum(dim=1)
         case losses.SquaredError():
             return (p - d).square().sum(dim=1)
         case losses.L1():
             return (p - d).abs().sum(dim=1)
         case losses.TopL1(slack):
-            return (2 * (1 - p_top[:, 0]) - slack).clamp(min=0)
+            return (top * (2 * (1 - p) - slack).clamp(min=0)).sum(dim=1)
         case losses.EntropyL1(by_degree):
             entropy = -(d * d.masked_fill(d == 0, 1.0).log()).sum(dim=1)
             return entropy * ((p - d).abs() * (d if by_degree else 1.0)).sum(dim=1)
         case losses.RestL1(beyond_margin):
-            distance = ((p - d).abs() * is_rest).sum(dim=1)
-            return (distance - _margin(d, 2)).clamp(min=0) if beyond_margin else distance
+            rest = (p - d).abs().sum(dim=1, keepdim=True) - (p - d).abs()
+            rest = (rest - _margin(d, 2)[:, None]).clamp(min=0) if beyond_margin else rest
+            return (top * rest).sum(dim=1)
         case losses.MarginHinge(margin):
-            return ((1 - (p_top - p) / margin).relu() * is_rest).sum(dim=1)
+            return _over_top(p, top, lambda lead: (1 - lead / margin).relu().sum(dim=1))
         case losses.RivalHinge(margin):
-            rival = p.masked_fill(~is_rest, -1.0).argmax(dim=1, keepdim=True)
-            return (1 - (p_top - p.gather(1, rival))[:, 0] / margin).relu()
+            return _over_top(p, top, lambda lead: (1 - lead.amin(dim=1) / margin).relu())
         case losses.LDML(rank):
             distance = (p - d).abs().sum(dim=1)
             return distance * (distance > _margin(d, rank))
@@ -376,6 +379,17 @@ def _values(
         case losses.MeanL1():
             return _running(p - d).sum(dim=1).abs()
     raise InputError(f"{term!r} has no PyTorch form. Use the terms in sl.losses.")
+
+
+def _over_top(
+    p: torch.Tensor, top: torch.Tensor, value: Callable[[torch.Tensor], torch.Tensor]
+) -> torch.Tensor:
+    """The mean over t of `value`, which takes t's lead over each label: infinite over itself."""
+    # Only the number of turns waits for the device. A meta tensor has no values, and takes one.
+    turns = 1 if top.is_meta or not len(top) else int((top > 0).sum(dim=1).max())
+    shares, columns = top.topk(turns, dim=1)
+    leads = ((p.gather(1, t) - p).scatter(1, t, torch.inf) for t in columns.split(1, dim=1))
+    return (shares * torch.stack([value(lead) for lead in leads], dim=1)).sum(dim=1)
 
 
 def _running(rows: torch.Tensor) -> torch.Tensor:

@@ -15,7 +15,7 @@ SENTIMENT = "-4=neg,-3=neg,-2=neg,-1=neg,0=neutral,1=pos,2=pos,3=pos,4=pos"
 
 
 def test_the_commands_give_the_weighted_model_of_the_library(softlabel, votes):
-    softlabel(f"{FIT} --method sa-bfgs --set alpha=3")
+    softlabel(f"{FIT} --method sa-bfgs --set alpha=3 --no-calibrate")
     data = sl.read("votes.csv", labels="a..d", id="item")
     model = sl.SA_BFGS(alpha=3).fit(data.X, data.named_y, sample_weight=data.weights)
     expected = model.predict_proba(data.X)
@@ -44,7 +44,7 @@ def test_the_default_is_auto_which_shows_its_leaderboard(softlabel, votes):
 
 def test_settings_seed_metric_and_groups_reach_the_method(softlabel, votes):
     settings = "--set hidden_layer_sizes=8,4 --set standardize=false --set max-epochs=3"
-    run = f"{FIT} --method ldl-ldml {settings} --seed 7 --metric kl_divergence"
+    run = f"{FIT} --method ldl-ldml {settings} --no-tune --seed 7 --metric kl_divergence"
     assert "Warning: LDL_LDML was still improving" in softlabel(run).err
     assert sl.load("m.slm").get_params() == sl.LDL_LDML(
         hidden_layer_sizes=(8, 4), standardize=False, max_epochs=3, random_state=7,
@@ -55,7 +55,7 @@ def test_settings_seed_metric_and_groups_reach_the_method(softlabel, votes):
 
 
 def test_tuning_leaves_alone_what_is_set(softlabel, votes):
-    told = softlabel(f"{FIT} --method ldl4c --tune --set margin_weight=0.5").err
+    told = softlabel(f"{FIT} --method ldl4c --set margin_weight=0.5").err
     model = sl.load("m.slm")
     assert model.margin_weight == 0.5
     assert f"Tuning chose --set alpha={model.alpha}:" in told
@@ -72,7 +72,7 @@ def test_tuning_leaves_alone_what_is_set(softlabel, votes):
         ("--method ldl-hr --set alpha=[1", "alpha"),
         ("--method ldl-hr --set alpha=1 --set alpha=2", "twice"),
         ("--method logistic --set loss=1", "loss"),
-        ("--method ldl-hr --metric kl_divergence", "--tune"),
+        ("--method ldl-hr --metric kl_divergence --no-tune --no-calibrate", "--no-tune"),
         ("--method ldl-hr --metric accuracy --tune", "error_probability"),
         ("--method ldl-ldml --set learning_rate=1e30", "diverged"),
         ("--seed -1", "--seed"),

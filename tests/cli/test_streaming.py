@@ -46,6 +46,14 @@ def test_sorted_data_is_learned_as_well_as_in_memory(softlabel, folder):
     assert {path.name for path in Path().iterdir()} == {"m.slm", "parts", "whole.parquet"}
 
 
+@pytest.mark.parametrize("options", ["", "--set early_stopping=false --set max_epochs=3"])
+def test_a_stream_is_calibrated_and_its_sets_cover(softlabel, folder, options):
+    assert "streamed" in softlabel(f"{FIT} --ignore site --method ce {options}").err
+    model, data = sl.load("m.slm"), sl.read("whole.parquet", labels="a,b,c")
+    assert sl.metrics.kl_divergence(data.y, model.predict_proba(data.X)) < 0.15
+    assert 0.87 < (model.predict_set(data.X, 0.9) * data.y).sum(axis=1).mean() < 0.94
+
+
 def test_predict_and_evaluate_give_the_same_in_chunks(softlabel, folder):
     assert "into memory" in softlabel(f"{FIT} --method sa-bfgs --set alpha=300").err
     in_parts, at_once = (scores(softlabel, source) for source in ("parts", "whole.parquet"))
@@ -61,6 +69,7 @@ def test_predict_and_evaluate_give_the_same_in_chunks(softlabel, folder):
 
 def test_each_pass_sees_each_row_once_and_repeats_with_its_seed(softlabel, folder):
     command = f"{FIT} --method ldl-ldml --set early_stopping=false --set max_epochs=2"
+    command += " --no-calibrate"
     softlabel(command)
     first = sl.load("m.slm")
     assert list(first.seen_) == pytest.approx([2 * 4000, 2 * 4000])

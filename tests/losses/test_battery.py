@@ -14,7 +14,7 @@ H = -(0.5 * np.log(0.5) + 0.3 * np.log(0.3) + 0.2 * np.log(0.2))
 H2 = -(0.75 * np.log(0.75) + 0.25 * np.log(0.25))
 CASES = [
     ([0.5, 0.3, 0.2], [0.25, 0.5, 0.25]),
-    ([0.5, 0.5, 0.0], [0.25, 0.5, 0.25]),  # a tie, which the first label wins, and a zero
+    ([0.5, 0.5, 0.0], [0.25, 0.5, 0.25]),  # a tie, which two labels share, and a zero
     ([0.75, 0.25], [0.5, 0.5]),
 ]
 
@@ -25,17 +25,17 @@ def jensen_shannon(*pairs):
 
 BY_HAND = {
     losses.CrossEntropy(): [0.7 * LN4 + 0.3 * LN2, 0.5 * LN4 + 0.5 * LN2, LN2],
-    losses.TopCrossEntropy(): [LN4, LN4, LN2],
+    losses.TopCrossEntropy(): [LN4, (LN4 + LN2) / 2, LN2],
     losses.SquaredError(): [0.105, 0.125, 0.125],
-    losses.TopL1(): [1.5, 1.5, 1.0],
-    losses.TopL1(slack=1.2): [0.3, 0.3, 0.0],
+    losses.TopL1(): [1.5, 1.25, 1.0],
+    losses.TopL1(slack=1.2): [0.3, 0.15, 0.0],
     losses.L1(): [0.5, 0.5, 0.5],
     losses.EntropyL1(): [0.5 * H, 0.5 * LN2, 0.5 * H2],
     losses.EntropyL1(by_degree=True): [0.195 * H, 0.125 * LN2, 0.25 * H2],
-    losses.RestL1(): [0.25, 0.25, 0.25],
+    losses.RestL1(): [0.25, 0.375, 0.25],
     losses.RestL1(beyond_margin=True): [0.15, 0.0, 0.0],
-    losses.MarginHinge(0.1): [4.5, 4.5, 1.0],
-    losses.RivalHinge(0.1): [3.5, 3.5, 1.0],
+    losses.MarginHinge(0.1): [4.5, 2.25, 1.0],
+    losses.RivalHinge(0.1): [3.5, 1.75, 1.0],
     losses.LDML(): [0.5, 0.0, 0.5],
     losses.LDML(rank=3): [0.5, 0.5, 0.5],
     losses.CAD(): [0.3, 0.5, 0.25],
@@ -46,8 +46,8 @@ BY_HAND = {
         jensen_shannon((0.5, 0.75)),
     ],
     losses.MeanL1(): [0.3, 0.5, 0.25],
-    losses.ldl_hr(0.1, 0.1, 0.1): [1.975, 1.975, 1.125],
-    losses.ldl_ldml(2.0): [LN4 + 1, LN4, LN2 + 1],
+    losses.ldl_hr(0.1, 0.1, 0.1): [1.975, 1.5125, 1.125],
+    losses.ldl_ldml(2.0): [LN4 + 1, (LN4 + LN2) / 2, LN2 + 1],
 }
 every_loss = pytest.mark.parametrize("loss", BY_HAND, ids=repr)
 
@@ -99,6 +99,16 @@ def test_weights_scale_rows_and_float32_agrees(loss):
     expected_values, expected_gradient = loss(scores, y)
     np.testing.assert_allclose(values, weights * expected_values, atol=2e-5)
     np.testing.assert_allclose(buffer.T, weights[:, None] * expected_gradient, atol=2e-5)
+
+
+@every_loss
+@pytest.mark.parametrize("n_rows", [1, 50])
+def test_a_tied_row_is_the_mean_of_its_ways_to_be_broken(loss, n_rows):
+    y = np.tile([0.3, 0.1, 0.3, 0.0, 0.3], (n_rows, 1))
+    scores = np.random.default_rng(0).normal(size=y.shape)
+    broken = [loss(scores, y + 1e-10 * (np.eye(5)[top] - y)) for top in (0, 2, 4)]
+    for found, each in zip(loss(scores, y), zip(*broken, strict=True), strict=True):
+        np.testing.assert_allclose(found, np.mean(each, axis=0), atol=1e-7)
 
 
 def test_cross_entropy_is_exact_at_extremes():

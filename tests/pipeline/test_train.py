@@ -9,7 +9,7 @@ from sklearn.model_selection import ParameterGrid
 import softlabel as sl
 from softlabel.estimators.network import at_best_epochs
 from softlabel.pipeline import choosing
-from softlabel.pipeline.choosing import best_of, choose, try_settings
+from softlabel.pipeline.choosing import best_of, choose, inner_folds, try_settings
 
 
 @pytest.fixture
@@ -34,10 +34,10 @@ def test_labels_keep_the_choice_by_kl_unless_clearly_beaten(n_better, expected):
 def test_a_convex_model_is_chosen_as_it_would_be_at_full_precision(data):
     grid, options = {"alpha": [1e-3, 0.1, 10, 1000]}, {"metric": "kl_divergence", "calibrate": True}
     quick = choose(sl.SA_BFGS(), grid, data, seed=0, **options)
-    tuning = try_settings(sl.SA_BFGS(), grid, data, 0)
+    tuning = try_settings(sl.SA_BFGS(), grid, data, inner_folds(data, 0))
     exact = best_of(tuning.candidates, tuning.predictions, tuning.y, None, **options)
     assert quick.parameters == exact.parameters
-    np.testing.assert_allclose(quick.held_out, exact.held_out, atol=0.005)
+    assert quick.calibration.power == pytest.approx(exact.calibration.power, abs=0.01)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -81,10 +81,11 @@ def test_a_large_grid_on_many_texts_is_screened_and_keeps_its_best(monkeypatch):
     assert sizes == [(9, 150), (2, pytest.approx(300, abs=5))]
 
 
-def test_a_papers_method_stays_as_published_unless_asked(data):
+def test_a_papers_method_is_as_published_only_when_asked(data):
     published = sl.LDL_HR().fit(data.X, data.y).predict_proba(data.X)
-    np.testing.assert_allclose(sl.train(data, "ldl-hr").predict_proba(data.X), published)
-    calibrated = sl.train(data, "ldl-hr", calibrate=True).predict_proba(data.X)
+    plain = sl.train(data, "ldl-hr", tune=False, calibrate=False)
+    np.testing.assert_allclose(plain.predict_proba(data.X), published)
+    calibrated = sl.train(data, "ldl-hr", tune=False).predict_proba(data.X)
     divergences = [sl.metrics.kl_divergence(data.y, p) for p in (calibrated, published)]
     assert divergences[0] < divergences[1] / 3
 
@@ -92,18 +93,33 @@ def test_a_papers_method_stays_as_published_unless_asked(data):
 @pytest.mark.parametrize(
     ("method", "keywords", "calibrated"),
     [
-        ("logistic", {"tune": True}, True),
-        ("logistic", {"tune": True, "calibrate": False}, False),
-        ("prior", {"tune": True}, False),
-        (LogisticRegression(), {"calibrate": True}, True),
+        ("logistic", {}, True),
+        ("logistic", {"calibrate": False}, False),
+        ("prior", {}, False),
+        (LogisticRegression(), {}, True),
     ],
 )
-def test_tuning_calibrates_unless_told_otherwise(data, method, keywords, calibrated):
+def test_training_calibrates_unless_told_otherwise(data, method, keywords, calibrated):
     assert (sl.train(data, method, **keywords).model_.calibration is not None) == calibrated
 
 
+def test_the_settings_of_an_instance_stay_as_given(data):
+    assert sl.train(data, sl.SA_BFGS(alpha=1e4), tune=True).alpha == 1e4
+    assert sl.train(data, sl.AA_KNN(5)).n_neighbors == 5
+    assert sl.train(data, sl.LDL_HR(alpha=7), tune=True).alpha == 7
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("method", ["logistic", "ldl-hr", "knn", "pt-svm", "ce", "forest"])
+@pytest.mark.parametrize("labels", ["aab", "aaaaaaaab", "abcabcabc"])
+def test_tiny_data_fits_and_rules_no_label_out(method, labels):
+    X = np.random.default_rng(0).normal(size=(len(labels), 2))
+    model = sl.train(sl.Data.from_arrays(X, list(labels)), method)
+    assert model.predict_proba(X).min() > 1e-4
+
+
 def test_calibration_is_saved_and_a_new_fit_drops_it(data, tmp_path):
-    model = sl.train(data, "logistic", tune=True)
+    model = sl.train(data, "logistic")
     sl.save(model, tmp_path / "model.slm")
     loaded = sl.load(tmp_path / "model.slm")
     np.testing.assert_array_equal(loaded.predict_proba(data.X), model.predict_proba(data.X))

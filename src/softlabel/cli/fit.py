@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 from softlabel.cli.data_options import DataFlags, open_questions, told
-from softlabel.cli.flags import Embed, Output, Pretrained, Seed, Switch
+from softlabel.cli.flags import Embed, Output, Pretrained, Seed
 from softlabel.cli.later_data import noted
 from softlabel.cli.output import note, table
 from softlabel.errors import InputError
@@ -23,7 +23,7 @@ def fit(
     output: Output,
     method: str | None = None,
     settings: Annotated[list[str] | None, Parameter(name="--set", json_list=False)] = None,
-    tune: Switch = False,
+    tune: Annotated[bool, Parameter(negative="--no-tune")] = True,
     calibrate: Annotated[bool | None, Parameter(negative="--no-calibrate")] = None,
     metric: str | None = None,
     seed: Seed = 0,
@@ -41,10 +41,9 @@ def fit(
         method: One of `softlabel methods`. By default auto, which tries several and blends the
             best; for a large folder of Parquet files, a network that streams it.
         settings: A parameter of the method, as KEY=VALUE. May be repeated.
-        tune: Choose the parameters that are not set on held-out items, and calibrate. This gives
-            the model that compare scores.
-        calibrate: Whether to correct the probabilities on held-out items. By default, only with
-            --tune.
+        tune: Whether to choose the parameters that are not set, on held-out items.
+        calibrate: Whether to correct the probabilities on held-out items. By default it does,
+            unless the method does so itself. --no-tune --no-calibrate is the method as published.
         metric: What auto, tuning and early stopping aim at: error_probability, zero_one_loss or
             kl_divergence. Auto and tuning take any other name in sl.metrics too.
         seed: The seed of everything random.
@@ -71,13 +70,10 @@ def fit(
     model: Any
     if large and recipe.streams and target == "votes" and gold is None:
         note(f"Note: {data} is large, so it is streamed through the network {name}.")
-        model, items = _stream(recipe.estimator, data, flags, output)
+        model, items = _stream(recipe.estimator, recipe.calibrate, data, flags, output)
     else:
         if large:
-            note(
-                f"Note: Reading all of {data} into memory. Only untuned networks stream, and "
-                "only on the votes and without calibration."
-            )
+            note(f"Note: Reading all of {data} into memory. Only a network on the votes streams.")
         votes = told(open_questions(data, flags))
         votes = with_target(votes, target, gold=gold, embed=embed, seed=seed)
         model = recipe.fit(votes) if isinstance(votes, Data) else recipe.fit_questions(votes)
@@ -105,13 +101,16 @@ def _parse_settings(settings: list[str]) -> dict[str, Any]:
     return parsed
 
 
-def _stream(model: Any, folder: str, flags: DataFlags, output: Path) -> tuple[Any, int]:
+def _stream(
+    model: Any, calibrate: bool, folder: str, flags: DataFlags, output: Path
+) -> tuple[Any, int]:
     from softlabel.pipeline.model_file import save
     from softlabel.pipeline.streaming import fit_stream
     from softlabel.votes import read_chunks
 
-    done = fit_stream(model, noted(read_chunks(folder, flags.options())), output.resolve().parent)
+    chunks = noted(read_chunks(folder, flags.options()))
+    done = fit_stream(model, chunks, output.resolve().parent, calibrate=calibrate)
     if done.held_out_score is not None:
-        note(f"Best of {done.passes} passes: {model.metric} {done.held_out_score:.4f} held out.")
+        note(f"After {done.passes} passes: {model.metric} {done.held_out_score:.4f} held out.")
     save(done.model, output, done.options.to_dict())
     return done.model, done.items

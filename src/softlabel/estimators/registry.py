@@ -62,8 +62,7 @@ _FIRST = (
     Method("sa-bfgs", SA_BFGS, "Linear: logistic regression on the distribution", _GENG, _ALPHAS,
            majority_twin="logistic"),
     Method("boost", BoostedClassifier, "LightGBM on the distribution (the boost extra)",
-           "Ke et al., NeurIPS 2017", {"num_leaves": [4, 31], "max_features": [0.2, 0.8]},
-           self_calibrating=True),
+           "Ke et al., NeurIPS 2017", {"num_leaves": [4, 31], "max_features": [0.2, 0.8]}),
     Method("aa-bp", AA_BP, "Network: squared error", _GENG, _RATES),
 )
 _GENERAL = (

@@ -10,12 +10,14 @@ from softlabel.features.matrices import is_sparse
 from softlabel.predictors.base import Predictor
 from softlabel.predictors.layers import Constant
 from softlabel.predictors.nearby import Neighbours
-from softlabel.targets import degenerate
+from softlabel.targets import smoothed_prior, top_shares
 from softlabel.training.training_set import TrainingSet
 
 
 class PriorClassifier(SoftLabelClassifier):
     """Predicts the mean training distribution for every row: the baseline to beat.
+
+    A label that training never saw gets a small chance, and not none.
 
     Examples:
         >>> model = sl.PriorClassifier().fit([[0], [1]], [[1.0, 0.0], [0.5, 0.5]])
@@ -26,7 +28,7 @@ class PriorClassifier(SoftLabelClassifier):
     _needs_features = False
 
     def _fit(self, data: TrainingSet) -> Predictor:
-        return Constant(data.prior)
+        return Constant(smoothed_prior(data.y, data.weights))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -63,6 +65,6 @@ class AA_KNN(SoftLabelClassifier):
         scaling = data.scaling(self.standardize)
         if not is_sparse(data.X):  # distances are precise near the centre, where most rows are
             scaling = replace(scaling, centre=np.median(data.X, axis=0).astype(np.float64))
-        y = degenerate(data.y) if self.top_label_only else data.y.copy()
+        y = top_shares(data.y) if self.top_label_only else data.y.copy()
         rows = scaling.apply(data.X)
         return Neighbours(scaling, rows, y, data.weights.copy(), int(self.n_neighbors))

@@ -73,7 +73,7 @@ class _Wrapper(SoftLabelClassifier):
         preprocessing = None
         if isinstance(self.estimator, Pipeline) and len(self.estimator) > 1:
             preprocessing = clone(self.estimator[:-1])
-            X = preprocessing.fit_transform(X, targets.top_label(learn_targets(y)[0]))
+            X = preprocessing.fit_transform(X, targets.drawn_top_label(learn_targets(y)[0]))
         super().fit(X, y, sample_weight, groups)
         self.preprocessing_ = preprocessing
         return self
@@ -94,6 +94,10 @@ class _Wrapper(SoftLabelClassifier):
 
     def _last_step(self) -> Any:
         return self.estimator[-1] if isinstance(self.estimator, Pipeline) else self.estimator
+
+    def _fit_shares(self, data: TrainingSet, shares: Array) -> Predictor:
+        rows, labels = np.nonzero(shares)
+        return self._fit_rows(data, rows, labels, data.weights[rows] * shares[rows, labels])
 
     def _fit_rows(self, data: TrainingSet, rows: Array, labels: Array, weights: Array) -> Predictor:
         self.estimator_ = clone(self._last_step())
@@ -133,8 +137,7 @@ class SoftLabelWrapper(_Wrapper):
                 f"{type(self._last_step()).__name__} takes no sample_weight, or has a part that "
                 "takes none, so it cannot learn from distributions. Choose a classifier that does."
             )
-        rows, labels = np.nonzero(data.y)
-        return self._fit_rows(data, rows, labels, data.weights[rows] * data.y[rows, labels])
+        return self._fit_shares(data, data.y)
 
 
 class SoftPipeline(_Wrapper):
@@ -172,11 +175,16 @@ def _is_classifier(estimator: Any) -> bool:
 
 
 class TopLabelWrapper(_Wrapper):
-    """Trains any classifier on each row's top label, with weights if it takes them."""
+    """Trains any classifier on each row's top label, with weights if it takes them.
+
+    Tied top labels share the row's weight. Without weights, one of them is drawn by lot.
+    """
 
     def _fit(self, data: TrainingSet) -> Predictor:
+        if _takes_weights(self._last_step()):
+            return self._fit_shares(data, targets.top_shares(data.y))
         rows = _rows_for(self._last_step(), data.weights)
-        return self._fit_rows(data, rows, targets.top_label(data.y)[rows], data.weights[rows])
+        return self._fit_rows(data, rows, targets.drawn_top_label(data.y[rows]), data.weights[rows])
 
 
 def _rows_for(estimator: Any, weights: Array) -> Array:
@@ -225,7 +233,8 @@ class OwnFit(_Wrapper):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         distributions, classes = learn_targets(y)
         own = self.estimator_ = self.fitted_copy(X, distributions, sample_weight, groups)
-        prior = np.average(distributions, axis=0, weights=sample_weight)
+        weights = targets.check_weights(sample_weight, len(distributions))
+        prior = targets.smoothed_prior(distributions, weights)
         adopt(self, Model(classes=classes, prior=prior, n_features=0, encoder=None, predictor=own))
         return self
 

@@ -46,9 +46,11 @@ class Contender:
         """The keywords with which `train`, or the flags with which `fit`, makes the same model."""
         assert self.method is not None
         recipe, tuned = self.recipe, bool(self.recipe.grid)
-        found: dict[str, Any] = {"method": self.method.name} | ({"tune": True} if tuned else {})
-        if recipe.calibrate != (tuned and not self.method.self_calibrating):
-            found["calibrate"] = recipe.calibrate
+        found: dict[str, Any] = {"method": self.method.name}
+        if self.method.grid and not tuned:
+            found["tune"] = False
+        if not recipe.calibrate and not self.method.self_calibrating:
+            found["calibrate"] = False
         if recipe.estimator._embedding is not None:
             found["embed"] = recipe.estimator._embedding
         if self.target != "votes":
@@ -137,7 +139,7 @@ def _contender(given: Any, metric: str, tune: bool, calibrate: bool) -> Contende
         return _with_grid(given[0], given[1], metric, tune, calibrate)
     row = registry.method_named(given) if isinstance(given, str) else None
     with shown(False):
-        recipe = Recipe.of(given, tune=row is not None, metric=metric)
+        recipe = Recipe.of(given, metric=metric)
     calibrate = calibrate and not (row is not None and row.self_calibrating)
     return Contender(replace(recipe, grid=recipe.grid if tune else None, calibrate=calibrate), row)
 

@@ -69,7 +69,7 @@ def compare_methods(data: Data) -> Comparison:
 
 def write_model(data: Data, path: Path) -> pl.DataFrame:
     """Save a model of all the words, and return its predictions for a few made-up ones."""
-    model = train(data, METHOD, tune=True)
+    model = train(data, METHOD)
     save(model, path)
     words = pl.DataFrame({"word": _NEW_WORDS})
     shares = pl.DataFrame(model.predict_proba(words), schema=LABELS, orient="row")

@@ -6,8 +6,10 @@ import numpy as np
 
 from softlabel._types import Array
 from softlabel.errors import InputError
-from softlabel.losses import kernels
-from softlabel.targets import top_label
+from softlabel.losses import codes, kernels
+from softlabel.targets import is_top, top_label
+
+_MOST_CHANNELS = 32
 
 
 class _Loss(Protocol):
@@ -43,6 +45,19 @@ class BoundLoss:
         self.packed = np.empty((y.shape[1] + len(channels), len(y)), dtype)
         self.packed[: y.shape[1]] = y.T
         self.packed[y.shape[1] :] = channels
+        if np.isin(self.table[:, 0], codes.ABOUT_THE_TOP).any():
+            self._mark_ties()
+
+    def _mark_ties(self) -> None:
+        top, n_labels = is_top(self.y), self.y.shape[1]
+        rows = np.flatnonzero(top.sum(axis=1) > 1)
+        if len(rows) and len(self.packed) > n_labels + _MOST_CHANNELS:
+            raise InputError("The loss has too many terms. Join those of one kind.")
+        # The kernel knows the tied labels by their being exactly equal, in its own precision.
+        degrees = self.packed[:n_labels, rows]
+        peak = degrees.max(axis=0)
+        self.packed[:n_labels, rows] = degrees = np.where(top[rows].T, peak, degrees)
+        self.packed[n_labels + codes.TOP, rows] = -(degrees == peak).sum(axis=0)
 
     def __call__(self, scores: Array) -> Array:
         """Return each row's weighted value; `scores`, labels x rows, becomes the gradient."""
@@ -69,8 +84,8 @@ class BoundLoss:
 
 
 def work_buffer(n_labels: int, n_rows: int, dtype: Any) -> Array:
-    """Scratch space for `kernels.evaluate`."""
-    return np.empty((2 * n_labels + kernels.SPARE_WORK_ROWS, n_rows), dtype)
+    """Scratch space for `kernels.evaluate`. Most of it is touched only where top labels tie."""
+    return np.empty((5 * n_labels + kernels.SPARE_WORK_ROWS + _MOST_CHANNELS + 1, n_rows), dtype)
 
 
 def _checked_call(term: _Loss, scores: Array, y: Array) -> tuple[Array, Array]:

@@ -17,5 +17,8 @@
     MEAN_L1,
 ) = range(14)
 
-# Channels that follow the degrees: each row's top label, and its sample weight.
+# Channels that follow the degrees: each row's top label, and its sample weight. Where several
+# labels tie for the top, the first holds minus their number.
 TOP, WEIGHT = range(2)
+
+ABOUT_THE_TOP = TOP_CROSS_ENTROPY, TOP_L1, MARGIN_HINGE, RIVAL_HINGE, REST_L1

@@ -63,7 +63,70 @@ def _power_and_series(x: Any, real: Any, floor: float, degree: int) -> tuple[Any
 
 @kernel
 def evaluate(table: Array, scores: Array, packed: Array, values: Array, work: Array) -> None:
-    """Put each row's weighted loss in `values`, and overwrite `scores` with its gradient."""
+    """Put each row's weighted loss in `values`, and overwrite `scores` with its gradient.
+
+    A row whose top labels tie is the mean of one copy for each of them.
+    """
+    n_labels, n_rows = scores.shape
+    n_inner, n_channels = 2 * n_labels + SPARE_WORK_ROWS, len(packed)
+    top, kept = packed[n_labels + TOP], work[n_inner : n_inner + n_labels]
+    n_copies = 0
+    for i in range(n_rows):
+        if top[i] < 0:
+            n_copies -= int(top[i])
+            for j in range(n_labels):
+                kept[j, i] = scores[j, i]
+    _evaluate(table, scores, packed, values, work[:n_inner])
+    if not n_copies:
+        return
+    for i in range(n_rows):
+        if top[i] < 0:
+            values[i] = 0
+            for j in range(n_labels):
+                scores[j, i] = 0
+
+    flat, start = work.reshape(work.size), (n_inner + n_labels) * n_rows
+    row, label = 0, -1
+    while n_copies:
+        n = min(n_copies, n_rows)
+        middle, end = start + n_labels * n, start + (n_labels + n_channels) * n
+        own_scores = flat[start:middle].reshape((n_labels, n))
+        own_packed, own_values = flat[middle:end].reshape((n_channels, n)), flat[end : end + n]
+        i, t = row, label
+        for copy in range(n):
+            i, t = _next_tied(packed, n_labels, i, t)
+            for j in range(n_labels):
+                own_scores[j, copy] = kept[j, i]
+            for j in range(n_channels):
+                own_packed[j, copy] = packed[j, i]
+            own_packed[n_labels + TOP, copy] = t
+            own_packed[n_labels + WEIGHT, copy] /= -top[i]
+        inner = flat[: n_inner * n].reshape((n_inner, n))
+        _evaluate(table, own_scores, own_packed, own_values, inner)
+        for copy in range(n):
+            row, label = _next_tied(packed, n_labels, row, label)
+            values[row] += own_values[copy]
+            for j in range(n_labels):
+                scores[j, row] += own_scores[j, copy]
+        n_copies -= n
+
+
+@kernel
+def _next_tied(packed: Array, n_labels: int, row: int, label: int) -> tuple[int, int]:
+    """The row and the label of the next degree that ties for the top."""
+    for i in range(row, packed.shape[1]):
+        if packed[n_labels + TOP, i] < 0:
+            peak = packed[0, i]
+            for j in range(n_labels):
+                peak = max(peak, packed[j, i])
+            for j in range(label + 1 if i == row else 0, n_labels):
+                if packed[j, i] == peak:
+                    return i, j
+    return row, label
+
+
+@kernel
+def _evaluate(table: Array, scores: Array, packed: Array, values: Array, work: Array) -> None:
     n_labels, n_rows = scores.shape
     real = scores.dtype.type
     zero, one = real(0), real(1)
@@ -185,21 +248,26 @@ def _rival_hinge(
     scale: Any, margin: Any, p: Array, top: Array, values: Array, slope: Array, rows: Array
 ) -> None:
     real = p.dtype.type
-    rival_p, rival = rows[_FIRST], rows[_SECOND]
+    rival_p, pull = rows[_FIRST], rows[_SECOND]
     for i in range(p.shape[1]):
-        rival_p[i], rival[i] = real(-1), real(0)
+        rival_p[i], pull[i] = real(-1), real(0)
     for j in range(p.shape[0]):
-        label = real(j)
         for i in range(p.shape[1]):
-            better = (p[j, i] > rival_p[i]) & (top[i] != label)
-            rival[i] = label if better else rival[i]
+            better = (p[j, i] > rival_p[i]) & (top[i] != real(j))
             rival_p[i] = p[j, i] if better else rival_p[i]
+    # Equal rivals share the slope, as all of them are at the start of training.
+    for j in range(p.shape[0]):
+        for i in range(p.shape[1]):
+            pull[i] += real(1) if (p[j, i] == rival_p[i]) & (top[i] != real(j)) else real(0)
     for i in range(p.shape[1]):
         shortfall = margin - (rows[_TOP_PROBABILITY, i] - rival_p[i])
-        if shortfall > 0:
-            values[i] += scale / margin * shortfall
-            slope[int(rival[i]), i] += scale / margin
-            rows[_TOP_SLOPE, i] -= scale / margin
+        active = scale / margin if shortfall > 0 else real(0)
+        values[i] += active * shortfall
+        rows[_TOP_SLOPE, i] -= active
+        pull[i] = active / pull[i]
+    for j in range(p.shape[0]):
+        for i in range(p.shape[1]):
+            slope[j, i] += pull[i] if (p[j, i] == rival_p[i]) & (top[i] != real(j)) else real(0)
 
 
 @kernel

@@ -5,7 +5,7 @@ import pickle
 import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +17,11 @@ from softlabel import metrics
 from softlabel._progress import track
 from softlabel._types import Array
 from softlabel.errors import InputError
+from softlabel.estimators.base import adopt
 from softlabel.features.repeats import item_hashes, warn_of_items_across_groups
+from softlabel.predictors.decisions import HeldOut
+from softlabel.targets import prior_of_totals
+from softlabel.training.calibration import fit_calibration
 from softlabel.training.early_stopping import LearningCurve
 from softlabel.votes import Data, DataOptions
 
@@ -26,10 +30,11 @@ _MOST_PASSES = 20
 _PATIENCE = 2  # in passes, which on large data are long
 _SMALLEST_GAIN = 1e-3
 _SLOWDOWN = 0.25
+_MOST_VALUES_TO_CALIBRATE = 2**20
 
 
 class StreamedFit(NamedTuple):
-    """What `fit_stream` made, read and did. `held_out_score` is None without early stopping."""
+    """What `fit_stream` made, read and did. `held_out_score` is None if nothing was held out."""
 
     model: Any
     options: DataOptions
@@ -46,7 +51,9 @@ class _Piece:
     items: Array  # each row's hash; none unless groups, and not items, decide the slots
 
 
-def fit_stream(network: Any, chunks: Iterable[Data], scratch: Path | None = None) -> StreamedFit:
+def fit_stream(
+    network: Any, chunks: Iterable[Data], scratch: Path | None = None, *, calibrate: bool = True
+) -> StreamedFit:
     """Train a copy of `network` by `partial_fit`, in memory that barely grows with the data.
 
     Files are often sorted by time or by label, and a network that met them in order would forget
@@ -55,21 +62,41 @@ def fit_stream(network: Any, chunks: Iterable[Data], scratch: Path | None = None
     """
     model, rng = clone(network), np.random.default_rng(network.random_state)
     with tempfile.TemporaryDirectory(dir=scratch, prefix=".softlabel-") as folder:
-        pieces, options = _deal(chunks, Path(folder), rng)
+        pieces, options, prior = _deal(chunks, Path(folder), rng)
         items = sum(piece.rows for piece in pieces)
+        training, held_out = _split(pieces) if model.early_stopping or calibrate else (pieces, [])
+        passes = model.max_epochs
         if model.early_stopping:
-            best, curve = _train_until_stalled(model, pieces, rng)
-            score = curve.losses[curve.best - 1]
-            return StreamedFit(best, options, items, len(curve.losses), score)
-        for number in range(1, model.max_epochs + 1):
-            _train_pass(model, pieces, number, rng)
-        return StreamedFit(model, options, items, model.max_epochs, None)
+            model, passes = _train_until_stalled(model, training, held_out, rng)
+        else:
+            for number in range(1, passes + 1):
+                _train_pass(model, training, number, rng)
+        adopt(model, replace(model.model_, prior=prior))
+        if calibrate:
+            _calibrate(model, held_out, rng)
+        score = _score(model, held_out) if held_out else None
+        return StreamedFit(model, options, items, passes, score)
+
+
+def _calibrate(model: Any, held_out: list[_Piece], rng: np.random.Generator) -> None:
+    """Give the model its calibration and its held-out scores, from a sample of the pieces' rows."""
+    share = _MOST_VALUES_TO_CALIBRATE / len(model.classes_) / sum(p.rows for p in held_out)
+    parts = []
+    for X, y, weights in _batches(held_out):
+        kept = rng.random(len(y)) < share
+        parts.append((model.predict_proba(X)[kept], y.to_numpy()[kept], weights[kept]))
+    predicted, shares, weights = map(np.concatenate, zip(*parts, strict=True))
+    calibration = fit_calibration(predicted, shares, weights, model.prior_)
+    scores = HeldOut.of(calibration.apply(predicted), shares)
+    adopt(model, replace(model.model_, calibration=calibration, held_out=scores))
 
 
 def _deal(
     chunks: Iterable[Data], folder: Path, rng: np.random.Generator
-) -> tuple[list[_Piece], DataOptions]:
+) -> tuple[list[_Piece], DataOptions, Array]:
+    """The pieces, how the data was read, and its prior."""
     pieces: list[_Piece] = []
+    totals, largest = [], []
     options = DataOptions()
     with track("Reading and shuffling, items") as advance:
         for data in chunks:
@@ -81,13 +108,15 @@ def _deal(
             # A group, or else an item, has the same slot in every chunk.
             slots = (items if data.groups is None else _group_hashes(data.groups)) % _PIECES
             weights = np.ones(len(y)) if data.weights is None else data.weights
+            totals.append(weights @ data.y)
+            largest.append((weights[:, None] * data.y).max(axis=0))
             for slot in np.unique(slots).tolist():
                 rows = np.flatnonzero(slots == slot)
                 own = items[rows[:0] if data.groups is None else rows]
                 pieces.append(_Piece(folder / str(len(pieces)), slot, len(rows), own))
                 pieces[-1].path.write_bytes(pickle.dumps((data.X[rows], y[rows], weights[rows])))
             advance(len(y))
-    return pieces, options
+    return pieces, options, prior_of_totals(np.sum(totals, axis=0), np.max(largest, axis=0))
 
 
 def _group_hashes(groups: Array) -> Array:
@@ -118,19 +147,23 @@ def _without_copies(held_out: list[_Piece], training: list[_Piece]) -> list[_Pie
     return kept
 
 
-def _train_until_stalled(
-    model: Any, pieces: list[_Piece], rng: np.random.Generator
-) -> tuple[Any, LearningCurve]:
-    """Slow down whenever a pass gains nothing on held-out rows, and keep the best pass."""
+def _split(pieces: list[_Piece]) -> tuple[list[_Piece], list[_Piece]]:
+    """The pieces to train on, and those to hold out."""
     slot = min(piece.slot for piece in pieces)
     held_out = [piece for piece in pieces if piece.slot == slot]
     training = [piece for piece in pieces if piece.slot != slot]
     if not training:
         raise InputError(
             "There are too few groups to hold some out. Leave out --group, or give "
-            "--set early_stopping=false --set max_epochs=N."
+            "--no-calibrate --set early_stopping=false --set max_epochs=N."
         )
-    held_out = _without_copies(held_out, training)
+    return training, _without_copies(held_out, training)
+
+
+def _train_until_stalled(
+    model: Any, training: list[_Piece], held_out: list[_Piece], rng: np.random.Generator
+) -> tuple[Any, int]:
+    """Slow down whenever a pass gains nothing. Returns the best pass's model, and the passes."""
     curve, first_rate = LearningCurve(_PATIENCE, _SMALLEST_GAIN), model.learning_rate
     while len(curve.losses) < min(model.max_epochs, _MOST_PASSES) and not curve.is_over:
         _train_pass(model, training, len(curve.losses) + 1, rng)
@@ -138,7 +171,7 @@ def _train_until_stalled(
             best = copy.deepcopy(model)
         else:
             model.set_params(learning_rate=model.learning_rate * _SLOWDOWN)
-    return best.set_params(learning_rate=first_rate), curve
+    return best.set_params(learning_rate=first_rate), len(curve.losses)
 
 
 def _train_pass(model: Any, pieces: list[_Piece], number: int, rng: np.random.Generator) -> None:

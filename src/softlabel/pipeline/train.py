@@ -21,12 +21,16 @@ from softlabel.io.table import listing
 from softlabel.pipeline.choosing import Choice, choose
 from softlabel.pipeline.consensus import with_target
 from softlabel.pipeline.questions import fit_apart, fit_together
+from softlabel.predictors.calibration import Calibration
 from softlabel.predictors.decisions import HeldOut
 from softlabel.predictors.questions import QuestionsModel
+from softlabel.targets import smoothed_prior
 from softlabel.votes import Data, Questions
 from softlabel.votes.scale import numbered_columns
 
 DEFAULT_METRIC = "error_probability"
+# The shrinkage and the power of a model that no held-out rows have tested: close to the prior.
+_UNTESTED = 0.5, 0.5
 _METRICS_OF_A_SCALE = ("earth_movers", "expected_value_error", "squared_expected_value_error")
 
 
@@ -35,7 +39,7 @@ def train(
     method: Any = "auto",
     *,
     set: Mapping[str, Any] | None = None,
-    tune: bool = False,
+    tune: bool | None = None,
     calibrate: bool | None = None,
     metric: str | None = None,
     seed: int = 0,
@@ -46,16 +50,17 @@ def train(
 ) -> Any:
     """Train the model that `softlabel fit` writes. The keywords are that command's flags.
 
-    With `tune=True` this is the model that `compare` scores for the method. It is one of this
+    By default this is the model that `compare` scores for the method. It is one of this
     package's estimators; for data with several questions, it is a `QuestionsModel`.
 
     Args:
         data: What `sl.read` or `sl.Data.from_arrays` gives.
         method: A name from `sl.methods()`, or a classifier, which is copied.
         set: Parameters of the method, by name.
-        tune: Choose the parameters that are not set, on held-out rows.
-        calibrate: Correct the probabilities on held-out rows. None does so when tuning, unless
-            the method calibrates itself.
+        tune: Choose the parameters that are not set, on held-out rows. None does so for a name,
+            and takes a classifier as it is given; True tunes those that it leaves at the default.
+        calibrate: Correct the probabilities on held-out rows. None does so unless the method
+            calibrates itself. With both False, the method is as published.
         metric: What `auto`, tuning and early stopping aim at. None is error probability.
         seed: The seed of everything random.
         embed: A pretrained model for text or image columns: a hub name or a folder.
@@ -101,7 +106,7 @@ class Recipe:
         method: Any,
         settings: Mapping[str, Any] | None = None,
         *,
-        tune: bool = False,
+        tune: bool | None = None,
         calibrate: bool | None = None,
         metric: str | None = None,
         seed: int = 0,
@@ -110,19 +115,17 @@ class Recipe:
         """The recipe that `train`'s arguments stand for, checked before any data is read."""
         settings = dict(settings or {})
         if isinstance(method, str):
-            estimator = _named(method, settings, metric, seed, tune or bool(calibrate))
+            tune = tune is not False
+            estimator = _named(method, settings, metric, seed, tune or calibrate is not False)
+            row: registry.Method | None = registry.method_named(method)
         else:
             estimator = clone(_classifier(copyable(method))).set_params(**settings)
-        row = registry.method_named(method) if isinstance(method, str) else None
-        row = row or registry.method_of(estimator)
-        offered = row.grid if row and tune else {}
-        grid = {key: values for key, values in offered.items() if key not in settings}
-        if tune and not grid:
-            say(f"Note: --tune has no parameter of {row.name if row else method} left to choose.")
+            row = registry.method_of(estimator)
+        grid = _left_open(row, estimator, settings) if row and tune else {}
         self_calibrating = row is not None and row.self_calibrating
         if self_calibrating and calibrate is False:
             say("Note: This method calibrates itself, which --no-calibrate does not turn off.")
-        calibrate = (tune and not self_calibrating) if calibrate is None else calibrate
+        calibrate = not self_calibrating if calibrate is None else calibrate
         metric = metric or settings.get("metric", DEFAULT_METRIC)
         metrics.named(metric)
         estimator = taking_distributions(estimator)
@@ -132,8 +135,11 @@ class Recipe:
 
     @property
     def streams(self) -> bool:
-        """Whether the model can be trained on a chunk of the data at a time."""
-        return hasattr(self.estimator, "partial_fit") and not self.grid and not self.calibrate
+        """Whether the model can be trained on a chunk of the data at a time.
+
+        A stream lowers the learning rate as it goes, in the place of a search through the grid.
+        """
+        return hasattr(self.estimator, "partial_fit")
 
     def fit(self, data: Data, choice: Choice | None = None) -> SoftLabelClassifier:
         """A fitted copy of the estimator. `choice` spares the work of `choose`."""
@@ -142,10 +148,13 @@ class Recipe:
         fitted = self.estimator_for(data)
         fitted.set_params(**choice.parameters if choice else {})
         fitted.fit(data.X, data.named_y, sample_weight=data.weights, groups=data.groups)
-        model = fitted.model_
+        prior = smoothed_prior(data.y, data.weights)
+        model = replace(fitted.model_, prior=prior)
         if choice is not None and (choice.calibration is not None or model.held_out is None):
             held_out = HeldOut.of(choice.held_out, choice.shares)
             model = replace(model, calibration=choice.calibration, held_out=held_out)
+        elif choice is None and self.calibrate:
+            model = replace(model, calibration=Calibration(prior, *_UNTESTED))
         options = data.options.to_dict() or None
         adopt(fitted, replace(model, data_options=options))
         return fitted
@@ -199,6 +208,9 @@ class Recipe:
             self.estimator_for(data), self.grid, data,
             metric=self.metric, calibrate=self.calibrate, seed=self.seed,
         )  # fmt: skip
+        if choice is None:
+            say("Note: Too few items to hold some out, so nothing is tuned or measured.")
+            return None
         if self.grid:
             best = " ".join(f"--set {key}={value}" for key, value in choice.parameters.items())
             score = metrics.named(self.metric)(choice.shares, choice.held_out)
@@ -206,6 +218,18 @@ class Recipe:
         if self.calibrate:
             say(f"Calibrated the probabilities on {len(choice.shares):,} held-out items.")
         return choice
+
+
+def _left_open(
+    row: registry.Method, estimator: Any, settings: Mapping[str, Any]
+) -> dict[str, list[Any]]:
+    """The method's grid, without the parameters that the user gave."""
+    given, default = estimator.get_params(), registry.make(row.name).get_params()
+    return {
+        key: values
+        for key, values in row.grid.items()
+        if key not in settings and given[key] == default[key]
+    }
 
 
 def _classifier(given: Any) -> Any:
@@ -228,9 +252,9 @@ def _named(
     if metric is not None:
         metrics.named(metric)
         if "metric" not in known and not holds_out:
-            raise InputError(f"{name} uses --metric only to tune. Add --tune, or leave it out.")
+            raise InputError(f"{name} uses --metric only to tune. Leave out it or --no-tune.")
         if metric not in aims and not holds_out:
-            raise InputError(f"Without --tune, --metric must be one of {', '.join(aims)}.")
+            raise InputError(f"With --no-tune, --metric must be one of {', '.join(aims)}.")
         # Any other metric judges the probabilities, as KL does.
         shared["metric"] = metric if metric in aims else "kl_divergence"
     return registry.make(name, **{key: shared[key] for key in shared if key in known} | settings)

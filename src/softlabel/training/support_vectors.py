@@ -9,7 +9,7 @@ from softlabel._types import Array, Matrix
 from softlabel.features import matrices
 from softlabel.losses import Loss
 from softlabel.predictors.nearby import similarities
-from softlabel.targets import degenerate
+from softlabel.targets import top_shares
 
 
 @dataclass(frozen=True)
@@ -30,14 +30,18 @@ class SphericalInsensitive(Loss):
 
 @dataclass(frozen=True)
 class OneVsRestHinge(Loss):
-    """sum_j max(0, 1 - s_j f_j)^2, where s_j is 1 for the top label and otherwise -1."""
+    """sum_j max(0, 1 - s_j f_j)^2, where s_j is 1 for the top label and otherwise -1.
+
+    Where top labels tie, it is the mean over each of them.
+    """
 
     convex = True
 
     def __call__(self, scores: Array, y: Array) -> tuple[Array, Array]:
-        signs = 2 * degenerate(y) - 1
-        shortfall = np.maximum(1 - signs * scores, 0)
-        return (shortfall**2).sum(axis=1), -2 * signs * shortfall
+        top = top_shares(y)
+        under, over = np.maximum(1 - scores, 0), np.maximum(1 + scores, 0)
+        values = top * under**2 + (1 - top) * over**2
+        return values.sum(axis=1), 2 * ((1 - top) * over - top * under)
 
 
 def gaussian_features(
