@@ -39,7 +39,7 @@ def agree(capsys, tmp_path, path, options, method):
     assert main([*words, "--json", "--no-cache"]) == 0
     result = json.loads(capsys.readouterr().out)
     command = shlex.split(result["verdict"].splitlines()[-1])
-    assert command[-5:] == ["--method", method, "--tune", "-o", "model.slm"]
+    assert command[-4:] == ["--method", method, "-o", "model.slm"]
 
     flags = dict(zip((name[2:] for name in options[::2]), options[1::2], strict=True))
     rows = Partition(0, 0.2).rows(sl.read(path, **flags))

@@ -55,7 +55,7 @@ def test_scores_are_those_of_a_model_trained_on_the_training_rows(soft_data):
     found = sl.compare((X, y), ["sa-bfgs"], **QUICK).datasets["data"]
     order = np.random.RandomState(2).permutation(120)
     train, test = order[24:], order[:24]
-    model = sl.train(sl.Data.from_arrays(X, y).take(np.sort(train)), "sa-bfgs", calibrate=True)
+    model = sl.train(sl.Data.from_arrays(X, y).take(np.sort(train)), "sa-bfgs", tune=False)
     predicted = model.predict_proba(X[test])
     assert found.scores("sa-bfgs", "error_probability")[2] == pytest.approx(
         sl.metrics.error_probability(y[test], predicted)

@@ -183,6 +183,7 @@ def test_ldl_hr_objective_on_the_papers_data(name, most, shared):
 
     content = loadmat(shared / "datasets" / f"{name}.mat")
     X, y = content["features"], content["labels"]
+    y = y + 1e-9 * (np.eye(y.shape[1])[y.argmax(axis=1)] - y)  # the paper's rule for ties
     model = sl.LDL_HR(standardize=False).fit(X, y)
     values, _ = sl.losses.ldl_hr()(X @ model.coef_.T + model.intercept_, y)
     assert values.sum() + 0.0005 * (model.coef_**2).sum() <= most

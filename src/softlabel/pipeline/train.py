@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import clone
 
 from softlabel import metrics
@@ -29,8 +30,6 @@ from softlabel.votes import Data, Questions
 from softlabel.votes.scale import numbered_columns
 
 DEFAULT_METRIC = "error_probability"
-# The shrinkage and the power of a model that no held-out rows have tested: close to the prior.
-_UNTESTED = 0.5, 0.5
 _METRICS_OF_A_SCALE = ("earth_movers", "expected_value_error", "squared_expected_value_error")
 
 
@@ -154,7 +153,8 @@ class Recipe:
             held_out = HeldOut.of(choice.held_out, choice.shares)
             model = replace(model, calibration=choice.calibration, held_out=held_out)
         elif choice is None and self.calibrate:
-            model = replace(model, calibration=Calibration(prior, *_UNTESTED))
+            even = np.full_like(prior, 1 / len(prior))  # which changes no predicted label
+            model = replace(model, calibration=Calibration(even, shrinkage=0.5, power=1.0))
         options = data.options.to_dict() or None
         adopt(fitted, replace(model, data_options=options))
         return fitted
@@ -209,7 +209,8 @@ class Recipe:
             metric=self.metric, calibrate=self.calibrate, seed=self.seed,
         )  # fmt: skip
         if choice is None:
-            say("Note: Too few items to hold some out, so nothing is tuned or measured.")
+            spread = " Half of each prediction is spread evenly, for caution." * self.calibrate
+            say(f"Note: Too few items to hold some out, so nothing is tuned.{spread}")
             return None
         if self.grid:
             best = " ".join(f"--set {key}={value}" for key, value in choice.parameters.items())
