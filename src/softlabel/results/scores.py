@@ -12,6 +12,7 @@ from softlabel._types import Array
 from softlabel.errors import InputError
 from softlabel.metrics import sign_of
 from softlabel.results.outcomes import Result
+from softlabel.results.paired import paired_test
 from softlabel.votes.lowest import lowest_fields
 
 PRIOR, MAJORITY, VOTES = "no features", "majority vote", "all votes"
@@ -111,9 +112,11 @@ class DatasetComparison:
         scores = {method: self.scores(method, metric) for method in self.results}
         samples = {method: self.samples(method, metric) for method in self.results}
 
+        n_judged = self._n_judged() if metric in metrics.LABEL_METRICS else np.inf
+
         def test(first: str, second: str) -> stats.PairedTest:
-            gaps, freedom = samples[first] - samples[second], self.n_groups - 1
-            return stats.paired_t(gaps, test_to_train=self.test_to_train, max_freedom=freedom)
+            gaps = samples[first] - samples[second]
+            return paired_test(gaps, self.test_to_train, self.n_groups, n_judged)
 
         pairs = list(combinations(scores, 2))
         found = {}
@@ -128,6 +131,11 @@ class DatasetComparison:
                     stats.tally([stats.outcome(gain, 0.0) for gain in gains]),
                 )  # fmt: skip
         return found
+
+    def _n_judged(self) -> float:
+        """About how many different items were scored."""
+        scored = float(self.calibration("prior")[:, 0].sum())
+        return min(scored, self.n_items) if self.test_to_train else scored
 
     def rank_shares(self, method: str) -> dict[str, float]:
         """The mean shares of optimal, sub-optimal and other predictions."""
