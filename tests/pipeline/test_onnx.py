@@ -1,5 +1,7 @@
 import json
+import unicodedata
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -99,7 +101,7 @@ def test_boosted_trees(exported, soft_data):
 )
 def test_categories_and_calibration(exported, method, n_shops, numbers):
     rng = np.random.default_rng(0)
-    shop, x = np.arange(max(120, n_shops)) % n_shops, rng.normal(size=max(120, n_shops))
+    shop, x = np.arange(max(120, 2 * n_shops)) % n_shops, rng.normal(size=max(120, 2 * n_shops))
     colours = rng.choice(np.array(["Red", "vert é", None]), len(x)).tolist()
     X = pl.DataFrame({"shop": [f"S{n}" for n in shop], "x": x, "colour": colours})
     X = X.select(pl.col("shop", "colour").cast(pl.Categorical), *numbers)
@@ -117,6 +119,67 @@ def test_categories_and_calibration(exported, method, n_shops, numbers):
     metadata = session.get_modelmeta().custom_metadata_map
     assert json.loads(metadata["categories"]) == ["shop", "colour"]
     assert json.loads(metadata["levels"])["colour"] == ["Red", "vert é", None]
+
+
+@pytest.mark.parametrize("form", [np.array, pl.DataFrame])
+def test_wild_values_are_drawn_in_as_by_predict(exported, soft_data, form):
+    X, y = soft_data[0].copy(), soft_data[1]
+    X[0, 0], X[1, 1] = 999999, -999999
+    model = sl.SA_BFGS().fit(form(X), y)
+    (probabilities,) = exported(model).run(["probabilities"], {"features": X})
+    np.testing.assert_allclose(probabilities, model.predict_proba(form(X)), atol=1e-6)
+
+
+LEVELS = [
+    [
+        "New York",
+        "Straße",
+        "vert é",
+        "St. Louis.",
+        "a+b (c)",
+        "İzmir",
+        "東京",
+        "서울",
+        "\uff21b",
+        None,
+    ],
+    ["1", "0", "-3", "00501", "2.5", "12", "012", "1,000"],
+    ["true", "false", "7"],
+    ["a", "A", "b"],
+    [f"shop {n}" for n in range(600)],
+]
+USUAL = [
+    str, str.upper, str.lower, str.swapcase, " {} ".format, "\t{}\u00a0\u200b".format, "{}.".format,
+    lambda text: text.replace(" ", "  "), "+{}".format, "{}.0".format, "00{}".format, "x{}".format,
+    lambda text: text.replace(".", ","), lambda text: text.rstrip("."), lambda text: text[1:],
+]  # fmt: skip
+RARE = [
+    partial(unicodedata.normalize, "NFD"), lambda text: text.replace("-", "\u2212"),
+    lambda text: text.translate({code: code + 0xFEE0 for code in range(33, 127)}),
+    lambda text: text.replace("1", "\u0661"), "{}.00e+00".format,
+]  # fmt: skip
+
+
+@pytest.mark.filterwarnings("ignore::softlabel.InputWarning")
+@pytest.mark.parametrize("levels", LEVELS, ids=lambda levels: levels[0])
+def test_a_category_is_matched_as_by_predict_or_the_graph_fails(exported, levels):
+    X = pl.DataFrame({"c": pl.Series(levels * 2, dtype=pl.Categorical)})
+    y = np.tile(np.random.default_rng(0).dirichlet([1, 1, 1], len(levels)), (2, 1))
+    model = sl.SA_BFGS().fit(X, y)
+    session, some = exported(model), [level for level in levels[:9] + levels[-2:] if level]
+    usual = {a(b(level)) for level in some for a in USUAL for b in USUAL[:5]}
+    usual |= {"", "  ", "TRUE", "False.", "1", "-0", "501", "Zürich", "नई दिल्ली"}
+    cells = sorted(usual | {a(b(level)) for level in some for a in USUAL for b in RARE})
+    refused = {}
+    for cell, expected in zip(cells, model.predict_proba({"c": cells}), strict=True):
+        try:
+            (found,) = session.run(["probabilities"], {"categories": [[cell]]})
+        except Exception as error:
+            refused[cell] = str(error)
+        else:
+            np.testing.assert_allclose(found[0], expected, atol=1e-6, err_msg=repr(cell))
+    assert all("rare spelling" in message for message in refused.values())
+    assert not [cell for cell in refused if cell in usual and cell.isascii()]
 
 
 def test_every_predictor_has_a_form_but_that_of_pretrained_features():

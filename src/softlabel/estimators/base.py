@@ -16,7 +16,7 @@ from softlabel import targets
 from softlabel._types import Array, Matrix
 from softlabel.errors import InputError
 from softlabel.estimators.parameters import check_parameters
-from softlabel.features import checks, matrices
+from softlabel.features import checks, matrices, wild
 from softlabel.features.encoder import TableEncoder
 from softlabel.features.repeats import group_codes, repeated_items
 from softlabel.features.sharing import shared
@@ -53,6 +53,7 @@ class SoftLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     encoder_: TableEncoder | None
     model_: Model
     _held_out: HeldOut  # what `_fit` may leave for the model
+    _bounds: Array | None = None  # for a matrix; an encoder has its own
     _embedding: str | None = None
     _needs_features = True
     _finetunes = False
@@ -162,7 +163,7 @@ class SoftLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return Model(
             classes=self.classes_, prior=self.prior_, n_features=self.n_features_in_,
             encoder=self.encoder_, predictor=predictor,
-            held_out=self.__dict__.pop("_held_out", None),
+            held_out=self.__dict__.pop("_held_out", None), bounds=self._bounds,
         )  # fmt: skip
 
     def _set_prior(self, prior: Array) -> None:
@@ -174,6 +175,7 @@ class SoftLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             )
 
     def _forget(self) -> None:
+        self._bounds = None
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
 
@@ -191,7 +193,11 @@ class SoftLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError("An embedding needs text or images. Give X as a frame that has them.")
         matrix = checks.checked_matrix(X)
         self.n_features_in_ = len(self.encoder_.inputs) if self.encoder_ else matrix.shape[1]
-        return matrix, matrices.is_sparse(X)
+        if self.encoder_ is None:
+            check_lengths(matrix.shape[0], len(weights))
+            counted = matrix if weights.all() else matrix[np.flatnonzero(weights)]
+            self._bounds = wild.bounds_of(counted, one_scale=matrices.is_sparse(X))
+        return wild.within(matrix, self._bounds), matrices.is_sparse(X)
 
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
@@ -222,7 +228,7 @@ def adopt(estimator: SoftLabelClassifier, model: Model) -> None:
     """Make `estimator` a fitted one that predicts with `model`."""
     estimator.model_, estimator.encoder_ = model, model.encoder
     estimator.classes_, estimator.prior_ = model.classes, model.prior
-    estimator.n_features_in_ = model.n_features
+    estimator.n_features_in_, estimator._bounds = model.n_features, model.bounds
     if model.encoder is not None:
         estimator.feature_names_in_ = np.array(model.encoder.inputs, dtype=object)
 

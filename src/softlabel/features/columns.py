@@ -11,9 +11,11 @@ import polars as pl
 
 from softlabel._types import Array
 from softlabel.errors import InputError
+from softlabel.features import wild
 from softlabel.votes.labels import label_key
 
 _MOST_LEVELS = 10_000
+_FEWEST_ROWS_TO_HIDE_IN = 20
 _CYCLES = {"year": 365.2425, "week": 7.0, "day": 1.0}
 DATE_PARTS = ("days", *(f"{wave}({cycle})" for cycle in _CYCLES for wave in ("sin", "cos")))
 
@@ -27,13 +29,18 @@ def date_numbers(dates: pl.Series) -> Array:
 
 @dataclass(frozen=True)
 class Numbers:
-    """Fills gaps with the training `mean`, and adds a 0/1 column for each column in `flagged`."""
+    """Fills gaps with the training `mean`, and adds a 0/1 column for each column in `flagged`.
+
+    Values are first drawn into `bounds`, as `wild` describes them.
+    """
 
     mean: Array
     spread: Array
     flagged: Array
+    bounds: Array | None = None
 
     def __post_init__(self) -> None:
+        wild.check_bounds(self.bounds, self.mean.size)
         if self.mean.ndim != 1 or self.spread.shape != self.mean.shape or (self.spread < 0).any():
             raise InputError("Each number column needs one mean, and one spread of 0 or more.")
         if (
@@ -46,13 +53,17 @@ class Numbers:
     @classmethod
     def fit(cls, values: Array, weights: Array) -> Self:
         mean, spread = np.zeros((2, values.shape[1]))
-        has_gaps = np.zeros(values.shape[1], bool)
+        has_gaps, bounds = np.zeros(values.shape[1], bool), wild.bounds_of(values)
+        bounds = wild.unbounded(values.shape[1]) if bounds is None else bounds
         # A few columns at a time, so that the float64 copies stay small.
         width = max(1, 1_000_000 // len(values))
         for start in range(0, values.shape[1], width):
             part = slice(start, start + width)
             block = values[:, part].astype(np.float64)
             gaps = np.isnan(block)
+            _hide_lone_values(block, gaps, bounds[:, part])
+            if np.isfinite(bounds[:, part]).any():
+                block = wild.within(block, bounds[:, part])
             block[gaps] = 0.0
             totals = np.maximum(weights @ ~gaps, np.finfo(float).tiny)
             mean[part] = weights @ block / totals
@@ -61,7 +72,9 @@ class Numbers:
             spread[part] = np.sqrt(weights @ block**2 / totals)
             has_gaps[part] = gaps.any(axis=0)
         spread[spread <= 1e-13 * np.abs(mean)] = 0.0  # a constant, but for rounding
-        return cls(mean, spread, np.flatnonzero(has_gaps))
+        return cls(
+            mean, spread, np.flatnonzero(has_gaps), bounds if np.isfinite(bounds).any() else None
+        )
 
     @property
     def scale(self) -> Array:
@@ -71,12 +84,26 @@ class Numbers:
 
     def transform(self, values: Array, standardize: bool) -> list[Array]:
         """The filled numbers, then the flags. Standardised rows have a length of about 1."""
-        gaps = np.isnan(values)
+        values, gaps = wild.within(values, self.bounds), np.isnan(values)
         if gaps.any():
             values = np.where(gaps, self.mean.astype(values.dtype), values)
         if standardize:
             values = (values - self.mean) / self.scale
         return [values, gaps[:, self.flagged]]
+
+
+def _hide_lone_values(values: Array, gaps: Array, bounds: Array) -> None:
+    """Bound a column to a constant where its mean and spread would give a row's value away.
+
+    That is so if at most two cells are filled, or if all but one are equal.
+    """
+    if len(values) < _FEWEST_ROWS_TO_HIDE_IN:
+        return
+    filled = len(values) - gaps.sum(axis=0)
+    for end in (np.fmin.reduce(values), np.fmax.reduce(values)):
+        is_lone = (values == end).sum(axis=0) == filled - 1
+        bounds[:, is_lone] = end[is_lone]
+    bounds[:, filled <= 2] = 0.0
 
 
 @dataclass(frozen=True)
@@ -97,12 +124,14 @@ class Categories:
 
     @classmethod
     def fit(cls, values: pl.Series) -> Self:
-        """Keep every level, or the most common ones if there are too many."""
-        common = values.cast(pl.String).rename("level").value_counts()
+        """Keep the levels that repeat, or the most common ones if there are too many.
+
+        A level of one item, such as a name, teaches nothing and would stand in the model's file.
+        """
+        common = values.cast(pl.String).rename("level").value_counts().filter(pl.col("count") > 1)
         common = common.sort(["count", "level"], descending=[True, False]).head(_MOST_LEVELS)
-        repeated = common["count"].filter(common["count"] > 1).sum()
         levels = tuple(common["level"].sort(nulls_last=True).to_list())
-        return cls(values.name, levels, 1 - float(repeated) / len(values))
+        return cls(values.name, levels or (None,), 1 - float(common["count"].sum()) / len(values))
 
     @property
     def outputs(self) -> list[str]:
@@ -123,7 +152,7 @@ class Categories:
         if spelling in self._exact:
             return self._exact[spelling]
         alike, loosely = self._by_key
-        return alike.get(label_key(spelling), loosely.get(_loose_key(spelling), -1))
+        return alike.get(label_key(spelling), loosely.get(loose_key(spelling), -1))
 
     @cached_property
     def _exact(self) -> dict[str | None, int]:
@@ -131,16 +160,16 @@ class Categories:
 
     @cached_property
     def _by_key(self) -> list[dict[str, int]]:
-        """The levels by `label_key`, then by `_loose_key`. A key that two share names neither."""
+        """The levels by `label_key`, then by `loose_key`. A key that two share names neither."""
         indexes = []
-        for key in (label_key, _loose_key):
+        for key in (label_key, loose_key):
             pairs = [(key(level), n) for level, n in self._exact.items() if level is not None]
             times = Counter(own for own, _ in pairs)
             indexes.append({own: place for own, place in pairs if times[own] == 1})
         return indexes
 
 
-def _loose_key(spelling: str) -> str:
+def loose_key(spelling: str) -> str:
     """What is left of a category once a spreadsheet or a database has stored it as a number."""
     key = label_key(spelling)
     return {"true": "1", "false": "0"}.get(key) or re.sub(r"^0+(?=\d+$)", "", key)

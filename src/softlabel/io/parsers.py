@@ -6,6 +6,7 @@ doubtful cell is wrong for this table, and then the cell is refused.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -39,8 +40,8 @@ class Parser:
         kind: One of `KINDS`.
         unit: The unit or currency sign that its numbers had.
         habit: Its decimal mark or date order, for cells that could be read in two ways.
-        smallest: The size of its smallest number other than 0.
-        largest: The size of its largest number, or 0 if that is not known.
+        smallest: The size of its smallest number other than 0, rounded down to one digit.
+        largest: The size of its largest number, rounded up so, or 0 if that is not known.
         gaps: The share of its cells that were empty.
     """
 
@@ -59,6 +60,9 @@ class Parser:
             or not (0 <= self.smallest <= self.largest and 0 <= self.gaps <= 1)
         ):
             raise InputError(f"What is stored about the column {self.column!r} is not valid.")
+        # Each is one row's value, which a model file must not hold.
+        object.__setattr__(self, "smallest", _one_digit(self.smallest, ROUND_FLOOR))
+        object.__setattr__(self, "largest", _one_digit(self.largest, ROUND_CEILING))
 
     def with_formats(self, formats: Mapping[str, str]) -> Self:
         """The parser, with the unit and habit that reading the training file found."""
@@ -246,6 +250,10 @@ def accepted(table: Table, cells: pl.Series, values: pl.Series) -> pl.Series:
             kind=f"gap words in {cells.name}",
         )
     return _finite(table, cells, values) if values.dtype.is_float() else values
+
+
+def _one_digit(size: float, rounding: str) -> float:
+    return float(Context(prec=1, rounding=rounding).create_decimal(f"{size:.7g}"))
 
 
 def _finite(table: Table, cells: pl.Series, values: pl.Series) -> pl.Series:

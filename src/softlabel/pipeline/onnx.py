@@ -4,13 +4,14 @@ import json
 import os
 
 import numpy as np
-import polars as pl
 
 from softlabel._files import replacing
-from softlabel.features.columns import Categories, Numbers
+from softlabel._types import Array
+from softlabel.features.columns import Numbers
 from softlabel.features.encoder import TableEncoder
 from softlabel.pipeline.model_file import StoredModel
-from softlabel.pipeline.onnx_graph import ML, Graph, NotExportableError, Value, side_by_side
+from softlabel.pipeline.onnx_categories import one_hot
+from softlabel.pipeline.onnx_graph import Graph, NotExportableError, Value, side_by_side
 from softlabel.pipeline.onnx_predictors import probabilities_of
 from softlabel.predictors.model import Model
 from softlabel.predictors.questions import QuestionsModel, by_question, labels_by_question
@@ -32,6 +33,7 @@ def export(
     graph, labels, metadata = Graph(), labels_by_question(model), {"method": model.method}
     if model.encoder is None:
         features = graph.input("features", np.float64, model.n_features)
+        features = _within(features, getattr(model, "bounds", None))
     else:
         features = _encoded(graph, model.encoder, metadata)
     if isinstance(model, QuestionsModel):
@@ -75,25 +77,17 @@ def _encoded(graph: Graph, encoder: TableEncoder, metadata: dict[str, str]) -> V
         metadata["categories"] = json.dumps([part.column for part in parts])
         metadata["levels"] = json.dumps({part.column: part.levels for part in parts})
         cells = graph.input("categories", object, len(parts))
-        blocks += [_one_hot(cells.columns([place]), part) for place, part in enumerate(parts)]
+        blocks += [one_hot(cells.columns([place]), part) for place, part in enumerate(parts)]
     return side_by_side(blocks)
+
+
+def _within(values: Value, bounds: Array | None) -> Value:
+    return values if bounds is None else values.apply("Max", bounds[0]).apply("Min", bounds[1])
 
 
 def _numbers(values: Value, numbers: Numbers, standardize: bool) -> list[Value]:
     gaps = values.apply("IsNaN")
-    filled = gaps.apply("Where", numbers.mean, values)
+    filled = gaps.apply("Where", numbers.mean, _within(values, numbers.bounds))
     if standardize:
         filled = (filled - numbers.mean) / numbers.scale
     return [filled, gaps.cast().columns(numbers.flagged)] if len(numbers.flagged) else [filled]
-
-
-def _one_hot(cells: Value, part: Categories) -> Value:
-    """ONNX cannot fold case as `positions` does, so each level is listed in its usual cases."""
-    cases = (str, str.lower, str.upper, str.title, str.capitalize)
-    spellings = sorted({case(level) for level in part.levels if level for case in cases})
-    places = part.positions(pl.Series([None, *spellings], dtype=pl.String))
-    found = cells.apply(
-        "LabelEncoder", domain=ML, keys_strings=["", *spellings], values_int64s=places.tolist(),
-        default_int64=-1,
-    )  # fmt: skip
-    return found.apply("Equal", np.arange(len(part.levels), dtype=np.int64)).cast()

@@ -15,7 +15,8 @@ from softlabel.errors import InputError, import_extra
 from softlabel.features import matrices
 
 ML = "ai.onnx.ml"
-_OPSETS, _IR_VERSION = {"": 17, ML: 3}, 8
+# The opsets and the IR version. Only a graph that matches text asks for a newer runtime.
+_OLDER, _WITH_PATTERNS = ({"": 17, ML: 3}, 8), ({"": 20, ML: 3}, 9)
 _LARGEST_FILE = 2**31 - 2**26  # the format's limit, less room for the nodes
 
 
@@ -68,6 +69,10 @@ class Value:
     def row_sums(self) -> "Value":
         """As one column."""
         return self.apply("ReduceSum", np.array([1], np.int64))
+
+    def row_maxima(self) -> "Value":
+        """As one column. ReduceMax is written in another way in each of the opsets."""
+        return self.graph.add("TopK", self, np.array([1], np.int64), n_outputs=2)[0]
 
     def normalized(self) -> "Value":
         return self / self.row_sums()
@@ -131,10 +136,12 @@ class Graph:
     def serialize(self, metadata: dict[str, str]) -> bytes:
         helper, domains = self.onnx.helper, sorted({node.domain for node in self.nodes})
         constants = list(self.constants.values())
+        has_patterns = any(node.op_type == "RegexFullMatch" for node in self.nodes)
+        opsets, ir_version = _WITH_PATTERNS if has_patterns else _OLDER
         model = helper.make_model(
             helper.make_graph(self.nodes, "softlabel", self.inputs, self.outputs, constants),
-            opset_imports=[helper.make_opsetid(domain, _OPSETS[domain]) for domain in domains],
-            ir_version=_IR_VERSION,
+            opset_imports=[helper.make_opsetid(domain, opsets[domain]) for domain in domains],
+            ir_version=ir_version,
             producer_name="softlabel",
             producer_version=__version__,
         )

@@ -160,7 +160,7 @@ def _calibration(calibration: Calibration, p: Value) -> Value:
 @probabilities_of.register
 def _reshaped(model: Reshaped, X: Value) -> Value:
     p, shape = probabilities_of(model.expected, X), model.shape
-    kept = p.apply("GreaterOrEqual", p.apply("ReduceMax", axes=[1]).apply("Min", shape.cutoff))
+    kept = p.apply("GreaterOrEqual", p.row_maxima().apply("Min", shape.cutoff))
     powers = ((p * kept.cast() + 1e-300).apply("Log") * shape.power).softmax()
     shaped = kept.apply("Where", powers, shape.floor)
     if shape.steepness == 1:
@@ -195,7 +195,7 @@ def _linked(scores: Value, link: str, width: int) -> Value:
         case "simplex":
             ranked, _ = scores.graph.add("TopK", scores, np.array([width], np.int64), n_outputs=2)
             excess = (ranked.apply("CumSum", np.int64(1)) - 1.0) / np.arange(1.0, width + 1)
-            return (scores - excess.apply("ReduceMax", axes=[1])).apply("Max", 1e-6).normalized()
+            return (scores - excess.row_maxima()).apply("Max", 1e-6).normalized()
         case "pairwise":
             return _linked(_coupled(scores, width), "clip", width)
     raise NotExportableError(f"its link {link!r}, which has no ONNX form")

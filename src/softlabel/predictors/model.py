@@ -5,6 +5,7 @@ from typing import Any
 
 from softlabel._types import Array, Matrix
 from softlabel.errors import InputError
+from softlabel.features import wild
 from softlabel.features.checks import features_to_predict
 from softlabel.features.encoder import TableEncoder
 from softlabel.predictors.base import Predictor, predict_in_blocks, require
@@ -22,6 +23,7 @@ class Model:
         classes: The labels, in the order of the probabilities.
         prior: The mean training distribution.
         n_features: The number of input columns.
+        bounds: What the values of a matrix are drawn into, if training had wild ones.
         encoder: Turns a table into features. None where the inputs were a matrix.
         predictor: Turns features into probabilities.
         calibration: Corrects those probabilities, if it is there.
@@ -32,6 +34,7 @@ class Model:
     classes: Array
     prior: Array
     n_features: int
+    bounds: Array | None = None
     encoder: TableEncoder | None
     predictor: Predictor
     calibration: Calibration | None = None
@@ -40,6 +43,7 @@ class Model:
 
     def __post_init__(self) -> None:
         require(self.prior.shape == self.classes.shape, "list of labels")
+        wild.check_bounds(self.bounds, self.n_features)
         width = self.classes.size if self.held_out is None else self.held_out.shares.shape[1]
         require(width == self.classes.size, "table of held-out scores")
         object.__setattr__(self, "encoder", with_units(self.encoder, self.data_options))
@@ -50,7 +54,8 @@ class Model:
 
     def encode(self, X: Any, name: str = "the model") -> Matrix:
         """The features of some rows."""
-        return features_to_predict(X, self.encoder, self.n_features, name)
+        features = features_to_predict(X, self.encoder, self.n_features, name)
+        return wild.within(features, self.bounds)
 
     def predict_encoded(self, features: Matrix) -> Array:
         """A distribution for each row of what `encode` gave."""
