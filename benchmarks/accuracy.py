@@ -2,7 +2,8 @@
 
 Each partition's result is kept in results/accuracy, so an interrupted run resumes. Delete that
 folder after changing the model. The part `autogluon` needs the packages in benchmarks/peers.txt,
-here or in the Python that $PEERS_PYTHON names.
+here or in the Python that $PEERS_PYTHON names. The part `halves` is just the error probability of
+`ldl-ldml`. The papers' partitions are 0 to 9, so develop on others: `--seeds 100 101`.
 """
 
 import argparse
@@ -41,7 +42,7 @@ FAMILIES = {
 }
 
 
-def one_partition(data, partition):
+def one_partition(data, partition, metrics):
     """Each metric's test result, in percent: the blend, the prior, and each family's part.
 
     This is `AutoClassifier(metric).fit` in its two steps, so that the candidates, which do not
@@ -56,9 +57,9 @@ def one_partition(data, partition):
         replace(trial, predictor=Remembered(trial.predictor, features)) for trial in trials
     ]
     result = {}
-    for metric, measure in METRICS.items():
+    for metric in metrics:
 
-        def error(chosen, metric=metric, measure=measure):
+        def error(chosen, metric=metric, measure=METRICS[metric]):
             blend = model.set_params(metric=metric)._blend(rows, validation, chosen, [])
             return 100 * measure(data.y[test], blend.predict_proba(features))
 
@@ -68,7 +69,7 @@ def one_partition(data, partition):
             own[f"share {family}"] = sum(
                 r["share"] for r in board if r["candidate"].startswith(names)
             )
-            if partition.test_size == 0.5:
+            if partition.test_size == 0.5 and len(metrics) > 1:
                 others = [trial for trial in remembered if not trial.name.startswith(names)]
                 own[f"without {family}"] = error(others)
     return result
@@ -84,19 +85,21 @@ class Remembered:
         return self.probabilities
 
 
-def against_paper(paper, numbers, test_size):
+def against_paper(paper, numbers, test_size, metrics=tuple(METRICS), seeds=range(10), sets=None):
     tables = {table.metric: table for table in published.tables(paper) if table.number in numbers}
     rows = []
-    for name in tables["zero_one_loss"].cells:
+    for name in sets or tables["zero_one_loss"].cells:
         if not (Path(os.environ["SOFTLABEL_DATA"]) / f"{name}.mat").exists():
             print(f"{name}: not run")
             continue
         data = sl.datasets.load(name)
-        for seed in range(10):
-            path = ROOT / "results" / "accuracy" / f"{name}-{test_size}-{seed}.json"
+        for seed in seeds:
+            stem = "-".join(map(str, (name, test_size, seed, *metrics)))
+            path = ROOT / "results" / "accuracy" / f"{stem}.json"
             if not path.exists():
                 path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_text(json.dumps(one_partition(data, Partition(seed, test_size, True))))
+                found = one_partition(data, Partition(seed, test_size, True), metrics)
+                path.write_text(json.dumps(found))
             for metric, values in json.loads(path.read_text()).items():
                 best = min(cell.mean for cell in tables[metric].cells[name].values())
                 rows.append({"metric": metric, "set": name, "published": best, **values})
@@ -105,6 +108,7 @@ def against_paper(paper, numbers, test_size):
         wins = (means["auto"] < means["published"]).sum()
         print(f"\n{paper}, {metric}: lower on {wins} of {len(means)}")
         print(means.select("set", "published", "auto", "prior"))
+        print(f"Mean of auto: {means['auto'].mean():.3f}")
         print(means.select("^share .*$", pl.col("^without .*$") - pl.col("auto")).mean())
         for (name,), own in table.group_by("set", maintain_order=True):
             if own["auto"].mean() > own["prior"].mean():
@@ -182,6 +186,7 @@ def autogluon():
 
 PARTS = {
     "ldl-ldml": partial(against_paper, "ldl-ldml", (5, 6), 0.5),
+    "halves": partial(against_paper, "ldl-ldml", (5, 6), 0.5, ("error_probability",)),
     "ldl-hr": partial(against_paper, "ldl-hr", (2, 3), 0.1),
     "votes": votes,
     "noise": noise,
@@ -191,7 +196,11 @@ PARTS = {
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of: {', '.join(PARTS)}")
+    parser.add_argument("--seeds", nargs="+", type=int, default=range(10), help="of the partitions")
+    parser.add_argument("--sets", nargs="+", help="only these of the papers' data sets")
     os.environ.setdefault("SOFTLABEL_DATA", str(SHARED / "datasets"))
     pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=200, float_precision=3)
-    for part in parser.parse_args().parts or PARTS:
-        PARTS[part]()
+    asked = parser.parse_args()
+    for part in asked.parts or [part for part in PARTS if part != "halves"]:
+        is_table = isinstance(PARTS[part], partial)
+        PARTS[part](**{"seeds": asked.seeds, "sets": asked.sets} if is_table else {})

@@ -37,7 +37,7 @@ def test_the_kernels_held_out_predictions_are_those_of_refitting(grouped, n_cent
     )
     centres = trial.predictor.centres + data.moments.mean
     cross, own = (np.exp(-0.3 * cdist(rows, centres) ** 2) for rows in (X, centres))
-    kernel = cross @ np.linalg.solve(own + (n_centres < 40) * 1e-4 * np.eye(n_centres), cross.T)
+    kernel = cross @ np.linalg.solve(own + 1e-4 * np.eye(n_centres), cross.T)
 
     def refit(kept):
         system = kernel[np.ix_(kept, kept)] + np.diag(0.5 / weights[kept])

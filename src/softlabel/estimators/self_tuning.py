@@ -40,13 +40,14 @@ class KernelClassifier(_Calibrated):
 
     It tries Gaussian and exponential kernels on the features scaled, ranked and whitened, and
     keeps the best, which `settings_` describes. With `groups`, whole groups are left out. Above
-    20,000 rows it holds out a tenth instead.
+    20,000 rows it holds out a tenth instead. Its centres are invented rows, so the model holds no
+    training row.
 
     Args:
         ridge: The penalty. None chooses from 0.001 to 1,000.
         gamma: Use only the kernel exp(-gamma r^2) on the scaled features. None chooses.
-        max_centres: Exact up to this many rows. Beyond, the kernel is approximated on this many
-            random rows, falling to 1,000 on large data.
+        max_centres: The most centres. There are three for every four rows, but up to 400 on
+            small data, and as few as 1,000 on large data.
         standardize: Scale the features, so that their units do not matter.
         random_state: Chooses the centres and the held-out rows.
 

@@ -10,7 +10,7 @@ from softlabel.features import matrices
 from softlabel.predictors.base import require
 from softlabel.predictors.scaling import Scaling, inverse_or_zero
 
-_KNOTS = 256
+_KNOTS, _MOST_BINS, _ROWS_A_BIN = 256, 48, 5
 _RIDGE = 0.3
 
 
@@ -25,9 +25,18 @@ class Ranks:
 
     @classmethod
     def of(cls, X: Array) -> "Ranks":
-        """Evenly spaced order statistics of each column, as columns x knots."""
-        places = np.linspace(0, len(X) - 1, min(_KNOTS, len(X))).round().astype(int)
-        return cls(np.ascontiguousarray(np.sort(X, axis=0)[places].T))
+        """Evenly spaced quantiles of each column, as columns x knots.
+
+        They lie on lines through the means of a few dozen bins, so that none is one row's value.
+        """
+        bins = np.array_split(np.sort(X, axis=0), np.clip(len(X) // _ROWS_A_BIN, 1, _MOST_BINS))
+        # Measured from a value of the bin, so that a value that fills it is kept exactly.
+        means = np.array([own[0] + (own - own[0]).mean(axis=0, dtype=np.float64) for own in bins])
+        places = (np.arange(_KNOTS) + 0.5) * len(bins) / _KNOTS - 0.5
+        below = np.clip(places.astype(int), 0, max(len(bins) - 2, 0))
+        steps = means[np.minimum(below + 1, len(bins) - 1)] - means[below]
+        knots = means[below] + (places - below)[:, None] * steps
+        return cls(np.ascontiguousarray(np.sort(knots, axis=0).T, X.dtype))
 
     def apply(self, X: Matrix, dtype: Any = np.float64) -> Array:
         ranks = np.empty(X.shape[::-1], dtype)

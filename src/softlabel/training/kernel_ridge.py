@@ -1,7 +1,8 @@
 """Kernel ridge regression on distributions, tuned by exact leave-one-out.
 
 One eigendecomposition of the kernel gives the fit, and the held-out predictions, for every ridge
-and every target. With more rows than centres, the kernel is its Nystrom approximation.
+and every target. The kernel is its Nystrom approximation on invented centres, so the model holds
+no training row, and the held-out predictions are those of that very model.
 """
 
 import math
@@ -16,10 +17,12 @@ from scipy import linalg
 from softlabel._progress import track
 from softlabel._types import Array, Matrix
 from softlabel.features import matrices
+from softlabel.features.checks import take
 from softlabel.predictors.base import to_distributions
 from softlabel.predictors.nearby import Kernel, similarities
-from softlabel.predictors.scaling import Transform
+from softlabel.predictors.scaling import Moments, Transform
 from softlabel.predictors.transforms import Ranks, WeightedRanks, Whitening
+from softlabel.training.centres import invented_centres
 from softlabel.training.training_set import TrainingSet
 from softlabel.training.validation import Member, Validation, aimed_at
 
@@ -29,6 +32,9 @@ _MOST_ROWS_TO_LEARN_A_VIEW = 10_000
 _MOST_WORK = 5e10  # rows times squared centres
 _GROUP_FOLDS = 20
 _JITTER = 1e-4
+_DECIMALS = 7
+# Small data needs several centres a row to get the exact kernel's fit, and can afford them.
+_CENTRES_A_ROW, _CENTRES_A_ROW_OF_FEW, _CHEAP_CENTRES = 0.75, 4, 400
 
 
 @dataclass(frozen=True)
@@ -76,7 +82,8 @@ def kernel_members(
     On large data, it learns from a sample of `rows_a_centre` rows for each centre.
     """
     data = validation.train
-    n_centres = min(max_centres, len(data), max(int(np.sqrt(_MOST_WORK / len(data))), 1000))
+    wanted = max(_CENTRES_A_ROW * len(data), min(_CENTRES_A_ROW_OF_FEW * len(data), _CHEAP_CENTRES))
+    n_centres = min(max_centres, int(wanted), max(int(np.sqrt(_MOST_WORK / len(data))), 1000))
     if not validation.crossed and len(data) > (size := rows_a_centre * n_centres):
         data = data.take(np.sort(rng.choice(len(data), int(size), replace=False)))
     while _seconds_needed(data, n_centres) > validation.seconds_left:
@@ -90,13 +97,12 @@ def kernel_members(
     spectrum = _decompose(basis, data, roots, residuals, keep_rows=validation.crossed)
     # A ridge below the rounding of the largest eigenvalue would amplify that rounding.
     ridge = np.maximum(ridges, 2e-7 * spectrum.values[-1])
-    duals = spectrum.to_dual @ _columns(
-        spectrum.loads / (spectrum.values + ridge[:, None])[..., None]
-    )
+    weights = _columns(spectrum.loads / (spectrum.values + ridge[:, None])[..., None])
+    duals = spectrum.whiten @ (spectrum.vectors @ weights.astype(np.float32))
 
     if validation.crossed:
         folds = None if data.groups is None else data.folds(_GROUP_FOLDS, rng)
-        predicted = (residuals - _held_out_errors(spectrum, residuals, ridge, folds)) / roots
+        predicted = _held_out(spectrum, residuals, ridge, folds) / roots
     else:
         parts = matrices.row_slices(len(validation.judged), 2048)
         predicted = np.vstack([basis.kernel(validation.judged.X[rows]) @ duals for rows in parts])
@@ -135,16 +141,22 @@ class _Basis:
             ranks = Ranks if choice.view == "ranks" else WeightedRanks
             whitened = choice.view == "whitened"
             self.transform = Whitening.of(sample, scaling) if whitened else ranks.of(sample)
-        self.centres = self.transform.apply(data.X[np.sort(order[:n_centres])], np.float32)
+        some = order[: 2 * n_centres]
+        rows, groups = self.transform.apply(data.X[some], np.float32), take(data.groups, some)
+        self.centres = invented_centres(rows, groups, n_centres, rng)
         distances = _distances(self.centres, self.centres)
         np.fill_diagonal(distances, 0)
         self.shape = choice.shape
-        self.gamma = choice.gamma or choice.sharpness / (float(distances.mean()) or 1.0)
+        self.gamma = choice.gamma or choice.sharpness / (_mean_squared_distance(rows) or 1.0)
         self.own_kernel = similarities(distances, self.shape, self.gamma)
 
     def kernel(self, X: Matrix) -> Array:
         distances = _distances(self.transform.apply(X, np.float32), self.centres)
         return similarities(distances, self.shape, self.gamma)
+
+
+def _mean_squared_distance(rows: Matrix) -> float:
+    return float(2 * Moments.of(rows, np.ones(rows.shape[0])).variance.sum())
 
 
 def _distances(A: Matrix, B: Matrix) -> Array:
@@ -155,15 +167,16 @@ def _distances(A: Matrix, B: Matrix) -> Array:
 
 @dataclass(frozen=True)
 class _Spectrum:
-    """The weighted kernel is rows diag(values) rows'.
+    """The weighted kernel is rows rows', and rows' rows is diag(values).
 
-    For a ridge r, the dual weights are to_dual (loads / (values + r)).
+    For a ridge r, the dual weights are whiten vectors (loads / (values + r)).
     """
 
     values: Array
     rows: Array
     loads: Array
-    to_dual: Array
+    whiten: Array
+    vectors: Array
 
 
 def _decompose(
@@ -171,28 +184,23 @@ def _decompose(
 ) -> _Spectrum:
     kernel, roots = basis.own_kernel, roots.astype(np.float32)
     residuals = residuals.astype(np.float32)
-    if len(kernel) == len(data):
-        values, rows = _eigh(kernel * roots * roots.T)
-        return _Spectrum(values, rows, rows.T @ residuals, roots * rows)
-
-    factor = linalg.cholesky(kernel + _JITTER * np.eye(len(kernel)), lower=True)
-    whiten = linalg.lapack.dtrtri(factor, lower=True)[0].T.astype(np.float32)
+    factor = linalg.cholesky(kernel + _JITTER * np.eye(len(kernel)), lower=True, check_finite=False)
+    whiten = linalg.lapack.strtri(factor.astype(np.float32), lower=True)[0].T
     products, loads, kept = np.zeros(kernel.shape), np.zeros((len(kernel), residuals.shape[1])), []
     with track("Building the kernel", len(data)) as advance:
         for part in matrices.row_slices(len(data), 2048):
-            features = basis.kernel(matrices.row_view(data.X, part)) @ whiten * roots[part]
+            near = basis.kernel(matrices.row_view(data.X, part))
+            features = linalg.blas.strmm(1.0, whiten.T, near.T, lower=True).T * roots[part]
             products += features.T @ features
             loads += features.T @ residuals[part]
             kept += [features] if keep_rows else []
             advance(len(features))
         values, vectors = _eigh(products.astype(np.float32))
-        real = values > 1e-7 * values[-1]
-        values, vectors = values[real], vectors[:, real]
         for index, features in enumerate(kept):
-            kept[index] = features @ (vectors / np.sqrt(values))
+            kept[index] = features @ vectors
             advance(0)
     rows = np.vstack(kept) if kept else np.empty((0, len(values)), np.float32)
-    return _Spectrum(values, rows, vectors.T @ loads.astype(np.float32), whiten @ vectors)
+    return _Spectrum(values, rows, vectors.T @ loads.astype(np.float32), whiten, vectors)
 
 
 def _eigh(matrix: Array) -> tuple[Array, Array]:
@@ -200,39 +208,41 @@ def _eigh(matrix: Array) -> tuple[Array, Array]:
     return np.maximum(values, 0), vectors
 
 
-def _held_out_errors(
-    spectrum: _Spectrum, residuals: Array, ridges: Array, folds: Array | None
-) -> Array:
-    """Ridges x rows x outputs: each row's error if it, or its fold, were left out of the fit.
+def _held_out(spectrum: _Spectrum, residuals: Array, ridges: Array, folds: Array | None) -> Array:
+    """Ridges x rows x outputs: each row's prediction if it, or its fold, were left out of the fit.
 
-    For the matrix H that maps targets to fitted values, that is inv(I - H) of the block times
-    the block's training errors. I - H is built from the share of each direction that the ridge
-    removes, since subtracting H from I would lose it to rounding.
+    For the matrix H that maps targets to fitted values, that is inv(I - H) of the block times what
+    the other rows add to the block's fitted values. The blend would magnify the faintest trace of
+    a row's own target. So that is taken out in float64, with the very numbers that put it in, and
+    what rounding then leaves is cut off. However inexact the decomposition, no trace remains.
     """
-    rows, exact = spectrum.rows, spectrum.rows.shape[0] == spectrum.rows.shape[1]
-    removed = (ridges[:, None] / (spectrum.values + ridges[:, None])).astype(np.float32)
-    along = rows.T @ residuals.astype(np.float32)
-    errors = _stack(rows @ _columns(removed[..., None] * along), len(ridges)).astype(np.float64)
-    if not exact:
-        errors += residuals - rows @ along
+    rows, shrunk = spectrum.rows, 1 / (spectrum.values + ridges[:, None])
+    parts = list(matrices.row_slices(len(rows), 2048))
+    loads = sum(rows[part].T.astype(np.float64) @ residuals[part] for part in parts)
+    predicted = np.empty((len(ridges), *residuals.shape))
     if folds is None:
-        squares = rows**2
-        outside = 0 if exact else np.maximum(1 - squares.sum(axis=1), 0)
-        return np.asarray(errors / (removed @ squares.T + outside)[..., None])
+        weights = _columns(shrunk[..., None] * loads)
+        for part in parts:
+            block = rows[part].astype(np.float64)
+            own = (shrunk @ (block**2).T)[..., None]
+            others = _stack(block @ weights, len(ridges)) - own * residuals[part]
+            predicted[:, part] = others / np.maximum(1 - own, 1e-6)
+        return predicted.round(_DECIMALS)
     with track("Holding out groups") as advance:
         for fold in np.unique(folds):
-            own = folds == fold
-            block = rows[own]
-            outside = 0 if exact else np.eye(len(block)) - block @ block.T
-            for error, share in zip(errors, removed, strict=True):
-                error[own] = np.linalg.solve((block * share) @ block.T + outside, error[own])
+            held = folds == fold
+            block = rows[held]
+            others = (loads - block.T.astype(np.float64) @ residuals[held]).astype(np.float32)
+            for one, factors in zip(predicted, shrunk.astype(np.float32), strict=True):
+                scaled = block * factors
+                one[held] = np.linalg.solve(np.eye(len(block)) - scaled @ block.T, scaled @ others)
                 advance()
-    return errors
+    return predicted.round(_DECIMALS)
 
 
 def _columns(stacked: Array) -> Array:
     """Ridges x rows x outputs as one matrix, so that one product serves all ridges."""
-    return stacked.transpose(1, 0, 2).reshape(stacked.shape[1], -1).astype(np.float32)
+    return stacked.transpose(1, 0, 2).reshape(stacked.shape[1], -1)
 
 
 def _stack(columns: Array, n_ridges: int) -> Array:
@@ -245,8 +255,7 @@ def _seconds_needed(data: TrainingSet, n_centres: int) -> float:
     width = matrices.stored_values(data.X) / len(data) * (20 if matrices.is_sparse(data.X) else 1)
     operations = 12 * n_centres**3 + len(data) * n_centres * (4 * width + 1500)
     operations += 8000 * matrices.stored_values(data.X)
-    if n_centres < len(data):
-        operations += 6 * len(data) * n_centres**2
+    operations += 6 * len(data) * n_centres**2
     return float(1.3 * operations / _operations_a_second())
 
 
