@@ -67,8 +67,8 @@ class TestRealFiles:
         facts = inspect("vowels.csv --labels ae..uw --group speaker --json")
         assert (facts["items"], len(facts["labels"]), facts["groups"]) == (1668, 12, 139)
         assert facts["lowest_error_probability"] == pytest.approx(0.047482, abs=1e-6)
-        assert warned_of(facts) == {"vote", "vowel", "ipa", "correct", "file"}
-        assert "file" not in facts["features"]
+        assert warned_of(facts) == {"vote", "vowel", "ipa", "correct"}
+        assert not {"file", *warned_of(facts)} & set(facts["features"])
 
     def test_amazon(self, inspect):
         merge = "-4=neg,-3=neg,-2=neg,-1=neg,0=neutral,1=pos,2=pos,3=pos,4=pos"

@@ -163,11 +163,11 @@ def test_an_empty_flag_among_noughts_is_a_skip_and_a_count_is_refused():
         sl.read(flags, id="item", labels="cat,dog", multi_label=True)
 
 
-def test_flags_draw_a_warning_and_multi_label_keeps_every_item(softlabel, survey):
+def test_flags_stop_and_multi_label_keeps_every_item(softlabel, survey):
     flags = survey.select("item", "x0", "x1", bug=pl.col("kind") == "bug", top=pl.col("stars") == 3)
     flags.with_columns(never=0).write_csv("flags.csv")
     data = "flags.csv --id item --labels bug,top,never"
-    assert "--multi-label" in softlabel(f"inspect {data}").out
+    assert "--multi-label" in softlabel(f"inspect {data}", 2).err
     assert "90 items" in softlabel(f"fit {data} --multi-label --method sa-bfgs -o m.slm").err
     softlabel("predict m.slm flags.csv --threshold top=0.2 -o p.csv")
     found = pl.read_csv("p.csv")

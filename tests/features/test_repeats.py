@@ -6,6 +6,7 @@ import pytest
 from scipy import sparse
 
 import softlabel as sl
+from softlabel.errors import InputError, InputWarning
 from softlabel.experiment.splits import Partition
 from softlabel.features.repeats import repeated_items, split_groups
 from softlabel.model_selection import TopLabelKFold
@@ -64,9 +65,12 @@ def test_groups_that_share_an_item_are_joined_unless_nothing_would_be_left_to_sp
     X = np.random.default_rng(0).normal(size=(60, 3))
     X[59] = X[0]
     assert split_groups(X, np.arange(60) // 10).tolist() == [*np.arange(50) // 10, *[0] * 10]
-    with pytest.warns(UserWarning, match="cannot keep both"):
-        batches = split_groups(np.tile(X[:30], (3, 1)), np.arange(90) // 30)
-    assert batches.tolist() == (np.arange(90) // 30).tolist()
+    with pytest.raises(InputError, match="cannot keep both"):
+        split_groups(np.tile(X[:30], (3, 1)), np.arange(90) // 30)
+    X[20], X[40] = X[19], X[39]
+    with pytest.warns(InputWarning, match="cannot keep both"):
+        batches = split_groups(X[:59], np.arange(59) // 20)
+    assert batches.tolist() == (np.arange(59) // 20).tolist()
 
 
 def test_no_kind_of_split_parts_an_item():

@@ -21,7 +21,7 @@ def test_ratings_by_many_annotators_are_not_counts():
 
 def test_a_doubtful_mapping_says_how_to_choose():
     frame = column("annotations", [{"ann": 4, "bo": 5}, {"ann": 1, "bo": 2}])
-    as_counts = read(frame, vote="annotations")
+    as_counts = read(frame, vote="annotations", allow="ratings")
     assert "use --annotators annotations" in next(filter(warns, as_counts.notes))
     assert read(frame, annotators="annotations").labels == ["1", "2", "4", "5"]
     assert read(frame, labels="annotations").counts.tolist() == [[4, 5], [1, 2]]

@@ -76,10 +76,11 @@ def test_refusals(frame, words):
         read(frame, **OPTIONS)
 
 
-def test_a_count_under_another_name_gets_a_warning():
-    assert any("label twice" in note for note in read(rows("amount")[1:], **OPTIONS).notes)
+def test_a_count_under_another_name_stops():
+    with pytest.raises(InputError, match="label twice"):
+        read(rows("amount")[1:], **OPTIONS)
 
 
-def test_a_count_beside_the_name_of_a_voter_draws_a_warning():
-    notes = read(rows("count").with_columns(user=np.arange(90) % 7), **OPTIONS).notes
-    assert any(note.startswith("Warning: Read 'count' as the votes") for note in notes)
+def test_a_count_beside_the_name_of_a_voter_stops():
+    with pytest.raises(InputError, match="Read 'count' as the votes"):
+        read(rows("count").with_columns(user=np.arange(90) % 7), **OPTIONS)

@@ -83,7 +83,6 @@ def test_embeddings_and_text_are_not_proposed_as_votes():
         (VOTES[["text", "stars"]].set_axis(["tweet", "v"], axis=1), {"vote": "v"}, "--id tweet"),
         (EXPORTS["one-hot rows"], {"labels": "1..5"}, "--id task"),
         (VOTES, {"id": "text", "vote": "stars"}, "--text text"),
-        (WIDE.add_prefix("rater "), {"labels": "rater ann..rater cy"}, "use --annotators"),
         (WIDE.replace(2, -99), {"annotators": "ann..cy"}, "'-99' among the labels"),
         (WIDE.assign(unknown=1, di=2), {"labels": "ann..di"}, "'unknown' among the labels"),
         (WIDE.assign(a=WIDE.bo / 5, b=1 - WIDE.bo / 5), {"labels": "a,b"}, "'bo' gives the answer"),

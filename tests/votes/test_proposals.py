@@ -94,7 +94,7 @@ UNSETTLED = {
     "--annotators label_rude,label_spam,label_joke": dict(
         zip(["label_rude", "label_spam", "label_joke"], MOODS[CODES].T, strict=True)
     ),
-    "--annotators answer_0,answer_1,answer_2": {
+    "--annotators answer_0,answer_1,answer_2 --allow survey": {
         "rater": np.arange(N),
         **spread("answer_{}", MOODS[CODES]),
     },

@@ -14,7 +14,7 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from softlabel.errors import InputError
+from softlabel.errors import InputError, InputWarning
 from softlabel.votes import Data, read
 from softlabel.votes.agreement import alphas
 
@@ -213,7 +213,7 @@ def test_ratings_are_ordered_by_value_and_keep_that_order_when_mapped(load):
         ["poor", "fair", "good"],
         {"only abstentions": ["5"]},
     )
-    assert noted(load("v\ngood\nbad\n", abstain="godo", **V), "Did you mean 'good'?")
+    assert noted(load("v\ngood\nbad\n", abstain="godo", allow="typos", **V), "Did you mean 'good'?")
 
 
 def test_label_columns_are_merged_added_up_and_kept_from_the_inputs(load):
@@ -344,7 +344,7 @@ def test_all_amazon_sentences_are_paired_with_their_ratings(shared):
         shared / "votes" / f"amazonReviewSnippets_{name}.txt"
         for name in ("anonDataRatings", "GroundTruth")
     )
-    data = read(ratings, no_header=True, id=1, vote=4, join=sentences)
+    data = read(ratings, no_header=True, id=1, vote=4, join=sentences, features="2,join.3")
     lines = [line.split("\t") for line in sentences.read_text("utf-8").splitlines()]
     assert dict(zip(data.ids, data.X["join.3"], strict=True)) == {i: t.strip() for i, _, t in lines}
     assert len(data.ids) == 3708
@@ -363,22 +363,39 @@ def test_weights_saturate(load):
     ("content", "options", "words"),
     [
         ("a,b\n0.5,0.5\n0.2,0.3\n0.1,0.9\n", AB, "line 3: the shares sum to 0.5"),
-        ("a,b,c\n" + "1,2,3\n2,2,4\n" * 3, {"labels": "a..c"}, "'c' is the sum"),
-        ("a,b\n" + "1,2\n" * 5 + "5,10\n", AB, "line 7 is the sum"),
-        ("a,b,c\n" + "1,2,7\n5,4,1\n" * 10, AB, "With 'c'"),
         ("item,v\n1,a\n1,b\n2,a\n2,a\n", V, "add --id item"),
         ("i,v,n\n1,a,3\n1,a,2\n1,b,1\n", V | {"id": "i"}, "whatever 'n' says"),
-        ("i,v\n1.23E+17,a\n1.23E+17,b\n", V | {"id": "i"}, "rounded ids"),
         ("a,b\n0.9,0.8\n0.5,0.9\n", AB, "sum to 1.7"),
         ("v,x\na,1\nb\n", V, "line 3: the row ends early"),
-        ('t,a,b\n"x,1,2\ny,1,2\nz",1,2\n', AB, "look like rows"),
     ],
 )
 def test_warnings(load, content, options, words):
     assert any(n.startswith("Warning") and words in n for n in load(content, **options).notes)
 
 
-def test_ids_are_left_out_and_giveaways_named_but_strong_features_pass():
+@pytest.mark.parametrize(
+    ("content", "options", "words", "check"),
+    [
+        ("a,b,c\n" + "1,2,3\n2,2,4\n" * 3, {"labels": "a..c"}, "'c' is the sum", "total"),
+        ("a,b,Total\n1,2,4\n2,2,4\n", {"labels": "a..Total"}, "'Total' is the sum", "total"),
+        ("a,b\n" + "1,2\n" * 5 + "5,10\n", AB, "line 7 is the sum", "total"),
+        ("a,b\n5,10\n" + "1,2\n" * 5, AB, "line 2 is the sum", "total"),
+        ("a,b,c\n" + "1,2,7\n5,4,1\n" * 10, AB, "With 'c'", "labels"),
+        ("rater1,rater2\n1,2\n5,4\n", {"labels": "rater1,rater2"}, "--annotators", "ratings"),
+        ("i,v\n1.23E+17,a\n1.23E+17,b\n", V | {"id": "i"}, "rounded ids", "rounded-ids"),
+        ("i,text,v\n1,so good,a\n1,so bad,b\n", V | {"id": "i"}, "be pooled", "conflicts"),
+        ('t,a,b\n"x,1,2\ny,1,2\nz",1,2\n', AB, "look like rows", "quotes"),
+        ("v\ngood\nbad\nskip\n", V | {"abstain": "skpi"}, "Did you mean 'skip'", "typos"),
+    ],
+)
+def test_a_doubt_stops_the_reading_unless_it_is_allowed(load, content, options, words, check):
+    with pytest.raises(InputError, match=rf"(?s){words}.*--allow {check}\..*softlabel inspect"):
+        load(content, **options)
+    with pytest.warns(InputWarning, match=words):
+        assert noted(load(content, allow=check, **options), words)
+
+
+def test_ids_and_giveaways_are_left_out_but_strong_features_pass():
     rng = np.random.default_rng(0)
     x = rng.normal(size=300)
     yes = rng.binomial(20, 1 / (1 + np.exp(-4 * x)))
@@ -394,9 +411,9 @@ def test_ids_are_left_out_and_giveaways_named_but_strong_features_pass():
         majority=pl.Series(np.where(yes >= 10, "Yes", "No")),
     )
     data = read(frame, labels="yes,no")
-    assert data.features == ["x", "sign", "site_id", "percent", "majority"]
+    assert data.features == ["x", "sign", "site_id"]
     assert data.options.inputs["site_id"] == "category"
-    assert [note.split("'")[1] for note in data.notes if "Warning" in note] == data.features[3:]
+    assert [note.split("'")[1] for note in data.notes if "away" in note] == ["percent", "majority"]
     assert read(frame, labels="yes,no", features="file,row").features == ["file", "row"]
 
 

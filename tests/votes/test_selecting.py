@@ -33,8 +33,8 @@ def test_rows_keep_their_numbers(where, ids):
 
 
 def test_slips_in_a_condition():
-    notes = read(SPLIT, vote="v", where="part!=tset").notes
-    assert "Did you mean 'test'?" in next(filter(warns, notes))
+    with pytest.raises(InputError, match="Did you mean 'test'"):
+        read(SPLIT, vote="v", where="part!=tset")
     with pytest.raises(InputError, match="holds 'train', 'test', 'Train'"):
         read(SPLIT, vote="v", where="part=dev")
     with pytest.raises(InputError, match="takes COL=A,B"):
@@ -83,8 +83,8 @@ def test_a_fault_is_placed_in_its_own_file(tmp_path):
     with pytest.raises(InputError, match=r"2\.csv has no column in common"):
         read(tmp_path / "*.csv", labels="a,b")
     (tmp_path / "2.csv").write_text("a,c\n1,2\n")
-    notes = read(tmp_path / "*.csv", labels="a,b").notes
-    assert "2.csv has no column 'b'" in next(filter(warns, notes))
+    with pytest.raises(InputError, match=r"2\.csv has no column 'b'"):
+        read(tmp_path / "*.csv", labels="a,b")
     with pytest.raises(InputError, match="There is no file"):
         read(tmp_path / "*.tsv", labels="a,b")
 
@@ -99,11 +99,11 @@ def test_sheets_are_one_table(tmp_path):
     assert data.votes["annotator"].to_list() == ["2", "2", "1", "1"]
 
 
-def test_files_with_different_decimal_marks_draw_a_warning(tmp_path):
+def test_files_with_different_decimal_marks_stop(tmp_path):
     (tmp_path / "1.csv").write_text("price,size,v\n1.5,2,a\n")
     (tmp_path / "2.csv").write_text("price;size;v\n1.200;2,5;b\n")
-    notes = read(tmp_path / "*.csv", vote="v", features="price").notes
-    assert "2.csv has decimal commas" in next(filter(warns, notes))
+    with pytest.raises(InputError, match=r"2\.csv has decimal commas"):
+        read(tmp_path / "*.csv", vote="v", features="price")
 
 
 def test_a_sheet_of_instructions_is_no_part_of_the_table(tmp_path):

@@ -50,6 +50,7 @@ class DataFlags:
         date_order: For dates such as 01/02/03: day-first, month-first or year-first.
         encoding: The text encoding, such as utf-8 or cp1252.
         sheet: The name or number of the workbook's sheet, or * for all of them as one table.
+        allow: Go on past these checks, by the names that a refusal gives, such as total.
     """
 
     labels: _Names = None
@@ -75,6 +76,7 @@ class DataFlags:
     encoding: str | None = None
     sheet: str | None = None
     date_order: str | None = None
+    allow: _Names = None
 
     def words(self) -> list[str]:
         """The flags as they would be typed."""

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from softlabel._types import Array, Matrix
-from softlabel.errors import InputError
+from softlabel.errors import InputError, InputWarning
 from softlabel.features import checks, matrices
 from softlabel.io.frames import as_frame, to_polars
 from softlabel.io.kinds import IMAGE, as_text
@@ -21,6 +21,7 @@ _FEWEST_ITEMS = 20
 _LARGEST_ITEM = 0.1  # a larger share of the rows is a pattern, such as all gaps, and not an item
 _ROOM_FOR_CHANCE = 4  # with fewer possible rows than this many times the rows, some must coincide
 _RARE = 0.5  # the copies that chance may be expected to give a row that is taken for an item
+_MOST_ACROSS_GROUPS = 0.05  # of the rows, which bounds what their copies can do to an error rate
 _MANY_VALUES = 30
 _FEW_COLUMNS = 8
 _NEGLIGIBLE = -30.0  # a logarithm of a chance
@@ -72,6 +73,12 @@ def joined(groups: Array | None, items: Array | None) -> Array | None:
     links = sparse.coo_array((np.ones(len(groups)), (groups, first)), (groups.max() + 1,) * 2)
     merged = np.asarray(connected_components(links, directed=False)[1][groups])
     if np.bincount(merged).max() > max(len(groups) / 2, np.bincount(groups).max()):
+        if np.mean(groups != first) > _MOST_ACROSS_GROUPS:
+            raise InputError(
+                "The same items stand in most of the groups, so a split cannot keep both together, "
+                "and scores would look too good. Gather each item's rows with --id; or leave out "
+                "--group and add --allow ungrouped."
+            )
         warn_of_items_across_groups()
         return groups
     return merged
@@ -81,6 +88,7 @@ def warn_of_items_across_groups() -> None:
     warnings.warn(
         "The same items stand in most of the groups, so a split cannot keep both together. "
         "It keeps the groups, and scores may look too good. Group by the item instead.",
+        InputWarning,
         stacklevel=2,
     )
 

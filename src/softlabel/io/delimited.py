@@ -21,6 +21,7 @@ from softlabel.errors import InputError
 from softlabel.io.grid import HEADER_SEARCH_ROWS, Grid, check_size, count_matches
 from softlabel.io.limits import MAX_CELL_LENGTH
 from softlabel.io.notes import Note
+from softlabel.io.numbers import as_number
 from softlabel.io.table import PADDING, counted
 
 _DELIMITERS = "\t;|,"  # on a tie, the one that is rarest inside cells
@@ -60,7 +61,7 @@ def split_text(
         else:
             grid = _split_slowly(data.decode(), name, delimiter, notes)
     if rows.span_lines:
-        _warn_of_swallowed_rows(grid, notes)
+        _check_for_swallowed_rows(grid, notes)
     return grid
 
 
@@ -204,19 +205,40 @@ def _gather(rows: Iterator[tuple[int, list[str]]], name: str, delimiter: str) ->
     return Grid(frame, name, np.concatenate(lines), "line", np.concatenate(widths), delimiter)
 
 
-def _warn_of_swallowed_rows(grid: Grid, notes: list[str]) -> None:
-    """Two stray quotes on different lines make one valid cell of all the rows between them."""
-    mark, inside = re.escape(str(grid.delimiter)), grid.frame.width - 1
-    if not 0 < inside < 200:
+def _check_for_swallowed_rows(grid: Grid, notes: list[str]) -> None:
+    """Two stray quotes on different lines make one valid cell of all the rows between them.
+
+    That takes a writer that never quotes, and lines that each fit the columns.
+    """
+    mark, frame = str(grid.delimiter), grid.frame
+    if not 1 < frame.width <= 200:
         return
-    cell = rf"[^{mark}\n]*"
-    whole_rows = rf"^[^\n]*(?:\n{cell}(?:{mark}{cell}){{{inside}}})+\n[^\n]*$"
-    found = grid.frame.select(pl.any_horizontal(pl.all().str.contains(whole_rows))).to_series()
-    if found.any():
+    quoted = pl.all().str.contains_any([mark, '"', "\n"])
+    is_quoted = frame.select(pl.any_horizontal(quoted).fill_null(False)).to_series()
+    rows, plain = frame.filter(is_quoted), frame.filter(~is_quoted)[1:].head(_BATCH_ROWS)
+    if not 0 < len(rows) <= max(1, len(plain) // 10):
+        return
+    cells = []
+    for row in rows.iter_rows():
+        lines = [line.split(mark) for line in mark.join(c or "" for c in row).split("\n") if line]
+        if len(lines) < 2 or any(len(line) != frame.width for line in lines):
+            return
+        cells += lines
+    fits = []
+    plain = plain if len(plain) else pl.DataFrame(cells[-1:], orient="row")
+    for usual, own in zip(plain, map(set, zip(*cells, strict=True)), strict=True):
+        if "" in own and not usual.has_nulls() and "" not in usual:
+            return
+        if usual.cast(pl.Float64, strict=False).count() == usual.count() > 0:
+            fits.append(all(as_number(cell.strip() or "0") is not None for cell in own))
+        elif 2 * usual.n_unique() < len(usual):
+            fits.append(own <= {"", *usual.unique()})
+    if fits and all(fits):
         notes.append(
-            Note.warning(
-                f"{grid.name}, line {grid.places[found.arg_true()[0]]}: a quoted cell holds "
-                f"lines that look like rows ({counted(int(found.sum()), 'such cell')}). "
-                "If they are rows, remove the stray quote."
+            Note.doubt(
+                f"{grid.name}, line {grid.places[is_quoted.arg_true()[0]]}: a quoted cell holds "
+                f"lines that look like rows ({counted(len(rows), 'such cell')}). "
+                "If they are rows, remove the stray quote.",
+                "quotes",
             )
         )

@@ -1,7 +1,17 @@
 """Notes on how a file was read. Each is a string, so a plain one serves where nothing varies."""
 
-from collections.abc import Iterable
+import warnings
+from collections.abc import Collection, Iterable
 from typing import Self
+
+from softlabel.errors import InputError, InputWarning
+
+# The checks that stop a reading, by the names with which --allow lets it go on.
+CHECKS = (
+    "conflicts", "counts", "decimals", "flags", "labels", "parts", "quotes", "ratings",
+    "rounded-ids", "survey", "total", "typos", "ungrouped",
+)  # fmt: skip
+_WARNING = "Warning: "
 
 
 class Note(str):
@@ -13,6 +23,10 @@ class Note(str):
 
     kind: str
     warns: bool
+    is_on_columns = False
+    about: str | None = None  # the input that gives the answer away
+    check: str | None = None
+    remedy: dict[str, str] | None = None
 
     def __new__(cls, text: str, kind: str | None = None) -> Self:
         note = super().__new__(cls, text)
@@ -21,9 +35,27 @@ class Note(str):
 
     @classmethod
     def warning(cls, text: str, kind: str | None = None) -> Self:
-        """A note that the reading is probably not what the user meant."""
-        note = cls(f"Warning: {text}", kind)
+        """A note of something odd, after which the result is still right."""
+        note = cls(f"{_WARNING}{text}", kind)
         note.warns = True
+        return note
+
+    @classmethod
+    def on_columns(cls, text: str, kind: str | None = None, about: str | None = None) -> Self:
+        """A note that a column is left out, or has become the group."""
+        note = cls(text, kind)
+        note.is_on_columns, note.about = True, about
+        return note
+
+    @classmethod
+    def doubt(cls, text: str, check: str, remedy: dict[str, str] | None = None) -> Self:
+        """A sign that the result would be wrong. It is only a warning if its `check` is allowed.
+
+        `remedy` has data options that settle it.
+        """
+        assert check in CHECKS
+        note = cls.warning(text, f"{check}: {text.rpartition('. ')[2]}")
+        note.check, note.remedy = check, remedy
         return note
 
 
@@ -33,6 +65,26 @@ def note_kind(note: str) -> str:
 
 def warns(note: str) -> bool:
     return isinstance(note, Note) and note.warns
+
+
+def doubts(notes: Iterable[str], allowed: Collection[str]) -> list[Note]:
+    return [n for n in notes if isinstance(n, Note) and n.check and n.check not in allowed]
+
+
+def stop_at_doubts(notes: Iterable[str], allowed: Collection[str], hint: str = "") -> None:
+    """Refuse a reading for all its doubts at once. `hint` ends the message."""
+    if found := doubts(notes, allowed):
+        checks = ",".join(dict.fromkeys([*allowed, *(str(note.check) for note in found)]))
+        lines = [note.removeprefix(_WARNING) for note in untold(found, set())]
+        lines.append(f"If the data is meant as it is read, add --allow {checks}. {hint}".rstrip())
+        raise InputError("\n".join(lines))
+
+
+def raise_warnings(notes: Iterable[str]) -> None:
+    """Tell the caller of a public function, who sees no notes, what they must not miss."""
+    for note in notes:
+        if isinstance(note, Note) and (note.warns or note.is_on_columns):
+            warnings.warn(note.removeprefix(_WARNING), InputWarning, stacklevel=3)
 
 
 def untold(notes: Iterable[str], told: set[str]) -> list[str]:

@@ -110,6 +110,13 @@ class Table:
     def warn(self, message: str, kind: str | None = None) -> None:
         self.notes.append(Note.warning(message, kind))
 
+    def doubt(self, message: str, check: str) -> None:
+        """Add a reason to stop, once the reading is done, unless --allow names the `check`."""
+        self.notes.append(Note.doubt(message, check))
+
+    def leave_out(self, message: str, kind: str | None = None) -> None:
+        self.notes.append(Note.on_columns(f"Left out {message}", kind))
+
     def take(self, rows: Array) -> Self:
         return replace(self, frame=self.frame[rows], places=self.places[rows])
 

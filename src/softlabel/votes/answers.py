@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from softlabel._types import Array
-from softlabel.errors import InputError
+from softlabel.errors import InputError, InputWarning
 from softlabel.io.kinds import as_text
 from softlabel.io.layout import Layout
 from softlabel.io.numbers import as_number
@@ -184,10 +184,17 @@ def _read(table: Table, data: Data) -> Answers:
     if named is not None:
         chosen = _chosen(table, named, column_of, data)
         if probabilities is not None and (odd := ~degree_of(is_top(probabilities), chosen)).any():
+            if fold(named) == "label" and odd.sum() > 2 and degree_of(is_top(data.y), chosen).all():
+                raise InputError(
+                    f"{table.name}: {named!r} is the top vote of every item, and differs from the "
+                    "probabilities, so it seems to hold the true labels. Delete that column; or "
+                    "if it is the prediction, rename it to prediction."
+                )
             warnings.warn(
                 f"{table.name}: {named!r} is scored as the prediction, though for "
                 f"{counted(int(odd.sum()), 'item')} it is not the likeliest label, as after "
                 "--threshold. If that column holds the true labels, delete it.",
+                InputWarning,
                 stacklevel=4,
             )
     elif probabilities is not None:
@@ -259,7 +266,7 @@ def _chosen(table: Table, name: str, column_of: dict[str, int], data: Data) -> A
         )
     if unknown := [label for label in distinct if label_key(label) not in column_of]:
         raise InputError(
-            f"{table.name} predicts {listing(unknown)}, but the labels are "
+            f"{table.name} predicts {listing(unknown, len(unknown[:200]))}, but the labels are "
             f"{listing(data.labels, 20)}. To mend that, {_REMEDY}"
         )
     return np.array([column_of[label_key(label)] for label in distinct])[codes]

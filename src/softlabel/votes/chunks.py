@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from softlabel.errors import InputError
-from softlabel.io.notes import untold
+from softlabel.io.notes import stop_at_doubts, untold
 from softlabel.io.sources import (
     explaining_failure,
     parquet_files,
@@ -28,7 +28,7 @@ from softlabel.votes.labels import choose_labels
 from softlabel.votes.opening import layout_of
 from softlabel.votes.options import DataOptions
 from softlabel.votes.questions import refuse_questions
-from softlabel.votes.reading import name_of
+from softlabel.votes.reading import check_notes, name_of
 from softlabel.votes.repeated_votes import counted_once
 from softlabel.votes.roles import resolve, settle
 from softlabel.votes.scale import in_scale_order
@@ -80,6 +80,7 @@ def read_chunks(
         if (settled := settle(table, reading, needs_votes=True, first=first)) is None:
             continue
         data = table_data(*settled, known)
+        check_notes(folder, [*notes, *data.notes], options)
         reading = replace(data.options, join=options.join, where=options.where)
         unmatched = {why: ids for why, ids in data.dropped.items() if why == UNMATCHED}
         notes += untold(data.notes, told) + dropped_notes(unmatched)
@@ -99,6 +100,7 @@ def read_input_chunks(
     for table, first in _tables(folder, options, chunk_rows):
         if settled := settle(table, options, needs_votes=False, first=first):
             inputs = table_inputs(*settled)
+            stop_at_doubts(inputs.notes, options.allow)
             yield inputs._replace(notes=untold(inputs.notes, told))
 
 

@@ -48,11 +48,15 @@ def find_count_column(table: Table, options: DataOptions) -> str | None:
             "Name those that do not in --ignore."
         )
     if found:
-        # Beside the voter's name, it may well count something that the voter saw.
-        (table.warn if any(map(voter_rank, free)) else table.note)(
+        text = (
             f"Read {found[0]!r} as the votes that each row stands for. "
             f"If a row is one vote, name {found[0]!r} in --ignore."
         )
+        # Beside the voter's name, it may well count something that the voter saw.
+        if any(voter_rank(name) and varies_within(table.frame, options.id, name) for name in free):
+            table.doubt(text, "counts")
+        else:
+            table.note(text)
     return next(iter(found), None)
 
 
@@ -71,9 +75,10 @@ def check_rows_are_votes(table: Table, options: DataOptions, counts: Array) -> N
             f"If {listing(amounts) or 'a column'} holds {remedy}"
         )
     if amounts:
-        table.warn(
+        table.doubt(
             f"No item has the same label twice, yet each row is read as one vote. "
-            f"If {listing(amounts)} holds {remedy}"
+            f"If {listing(amounts)} holds {remedy}",
+            "counts",
         )
 
 

@@ -9,7 +9,9 @@ import polars as pl
 from softlabel._types import Array
 from softlabel.errors import InputError
 from softlabel.io.frames import as_frame
+from softlabel.io.notes import raise_warnings
 from softlabel.targets import check_distributions, column_names, one_hot
+from softlabel.votes.grouping import without_group
 from softlabel.votes.options import DataOptions
 
 # The number of votes at which an item has half of the largest possible weight.
@@ -64,9 +66,9 @@ class Data:
         dropped: The ids of the items that were left out, by reason.
         votes: A polars frame with a row for each vote that counts: `item`, `annotator`, `label`,
             `weight`, and the `row` of the table that it was read from. Each of a person's n answers
-            on an item weighs 1/n, here and in `counts`. The first three are Enums,
-            so `to_physical()` gives the row and the column of `y`. `annotator` is null where the
-            file names nobody. None where the file holds totals or shares, and no single votes.
+            on an item weighs 1/n, here and in `counts`. The first three are Enums, so
+            `to_physical()` gives the row and the column of `y`. `annotator` is null where the file
+            names nobody. None where the file holds totals or shares, and no single votes.
         unvoted: The inputs and ids of the items that were left out for having no vote that
             counts, or None.
 
@@ -102,7 +104,10 @@ class Data:
 
     @classmethod
     def from_arrays(cls, X: Any, y: Any, labels: Any = None, name: str = "data") -> Self:
-        """Wrap inputs and their distributions, or hard labels, as `fit` takes them."""
+        """Wrap inputs and their distributions, or hard labels, as `fit` takes them.
+
+        A frame's column that repeats as a key does, such as `patient_id`, becomes the groups.
+        """
         if np.ndim(y) == 1:
             found, columns = np.unique(np.asarray(y), return_inverse=True)
             y, names = one_hot(columns, len(found)), found.tolist()
@@ -119,10 +124,12 @@ class Data:
             raise InputError(f"X has shape {X.shape}. Give one row for each of y's {len(y)} rows.")
         if len(names) != y.shape[1]:
             raise InputError(f"Got {len(names)} label names. Give one for each of {y.shape[1]}.")
+        X, groups, notes = without_group(X) if isinstance(X, pl.DataFrame) else (X, None, [])
+        raise_warnings(notes)
         features = column_names(X) or row_numbers(X.shape[1])
         labels = [str(label) for label in names]
         ids, options = row_numbers(len(y)), DataOptions(formats=formats)
-        return cls(X, y, None, labels, ids, features=features, name=name, options=options)
+        return cls(X, y, None, labels, ids, groups, None, features, name, notes, options)
 
     def take(self, rows: Any) -> Self:
         """The items at the given positions, mask or slice.

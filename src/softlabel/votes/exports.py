@@ -232,10 +232,18 @@ def _void_repeats(table: Table, export: Export, options: DataOptions) -> None:
     again = ~is_last & has_answer & keys[known_by].is_not_null()
     if not again.any():
         return
+    answers = keys.hstack(
+        [as_text(table.frame[n]).alias(f"answer {n}") for n in options.vote_columns]
+    )
+    differ = answers.n_unique() > keys.n_unique()
     _empty_answers(table, options, again)
     message = f"Not counted as votes: {counted(int(again.sum()), 'annotation')} repeated later."
     if isinstance(table, PartedTable) and options.annotator != table.part_column:
         remedy = flag("annotator", table.part_column)
-        table.warn(f"{message} If each {table.part_column} is one annotator's, add {remedy}")
+        message = f"{message} If each {table.part_column} is one annotator's, add {remedy}"
+        if differ:
+            table.doubt(message, "parts")
+        else:
+            table.warn(message)
     else:
         table.note(message, kind="repeated annotations")

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -10,10 +10,18 @@ import polars as pl
 
 from softlabel.errors import InputError
 from softlabel.io.kinds import as_text, kind_of, names_images
+from softlabel.io.notes import Note
 from softlabel.io.parsers import parse_columns
 from softlabel.io.table import Table, first_true, is_pattern, listing, nearest, refuse_patterns
 from softlabel.io.typist import Typist
-from softlabel.votes.clues import has_id_name, looks_like_id
+from softlabel.votes.clues import has_id_name, is_sentences, looks_like_id
+from softlabel.votes.grouping import (
+    choose_group,
+    find_keys,
+    group_names,
+    lies_within,
+    may_name_groups,
+)
 from softlabel.votes.hints import flag
 from softlabel.votes.items import factorize, id_text, item_table
 from softlabel.votes.joining import Side, source_column
@@ -22,22 +30,25 @@ from softlabel.votes.options import DataOptions
 
 _ROWS_TO_SEE_IMAGES = 20
 _MOST_RESPELLED = 10_000
+_FEWEST_ITEMS = 10
 _VOTER_COLUMNS = ("annotator", "worker", "rater", "completed_by", "workerid")
 
 
 @dataclass
 class InputColumns:
-    """The inputs of each main item, the columns that were taken for ids, and the groups."""
+    """The inputs of each main item, and the groups."""
 
     typed: list[pl.Series] = field(default_factory=list)
-    id_like: list[pl.Series] = field(default_factory=list)
     groups: pl.Series | None = None
 
 
 def choose_columns(
-    sides: list[Side], options: DataOptions, formats: dict[str, str]
+    sides: list[Side], options: DataOptions, formats: dict[str, str], item: str | None = None
 ) -> InputColumns:
-    """Type the inputs as the options remember them, or else choose them and type by content."""
+    """Type the inputs as the options remember them, or else choose them and type by content.
+
+    `item` is a column that names or holds an item whose votes are read as several items.
+    """
     names = [name for side in sides for name in side.table.columns]
     both = replace(sides[0].table, frame=pl.DataFrame(schema=dict.fromkeys(names, pl.Null)))
     both.name = " joined with ".join(side.table.name for side in sides)
@@ -57,12 +68,11 @@ def choose_columns(
         needed = [*required, *extra, *(own if side.rows is not None else ())]
         table = item_table(side.table, side.items, [*own, *extra], needed)
         if group is not None and group in table:
-            result.groups = side.aligned(_groups(table, group))
+            result.groups = side.aligned(_groups(table, group, options))
         kinds = {name: wanted[name] for name in own if name in table}
         if options.inputs is None:
             _offer_images(side.table, required)
-            id_like = _screen(table, kinds, required, is_alone=len(wanted) == 1)
-            result.id_like += [side.aligned(cells) for cells in id_like]
+            _screen(table, kinds, required, is_alone=len(wanted) == 1)
             kinds = spread_lists(table, kinds, required)
             typed = Typist(table, options.dialect, formats).convert(kinds)
             typed = [with_one_spelling(cells, table.notes) for cells in typed]
@@ -79,7 +89,61 @@ def choose_columns(
     elif options.features:
         place = {name: n for n, name in enumerate(wanted)}
         result.typed.sort(key=lambda c: place.get(c.name, place.get(c.name.rpartition(".")[0], 0)))
+    if options.inputs is None:
+        _settle_keys(result, sides, options, required, item)
     return result
+
+
+def _settle_keys(
+    columns: InputColumns,
+    sides: list[Side],
+    options: DataOptions,
+    required: dict[str, str | None],
+    item: str | None,
+) -> None:
+    """Group the items by a key that repeats, unless the options say what it is."""
+    main = sides[0].table
+    free = [cells for cells in columns.typed if cells.name not in required]
+    if columns.groups is None and "ungrouped" not in options.allow:
+        inputs = {cells.name for cells in columns.typed}
+        keys = find_keys(free, [c for side in sides for c in _unused_keys(side, options, inputs)])
+        if item is not None and not keys:
+            columns.groups = _copies_of_items(main, main.frame[item], required)
+        may_ask = not options.features and sum(key.cells.name in inputs for key in keys) > 1
+        if (chosen := choose_group(keys, main.notes, may_ask=may_ask)) is not None:
+            side = next(side for side in sides if chosen.name in side.table)
+            # As the file spells them, which is how a later file's groups are read.
+            own = item_table(replace(side.table, notes=[]), side.items, [chosen.name], ())
+            columns.groups = group_names(side.aligned(id_text(own, [chosen.name])), main.name)
+            columns.typed = [cells for cells in columns.typed if cells.name != chosen.name]
+    for cells in free:
+        if not may_name_groups(cells.name) or all(cells is not c for c in columns.typed):
+            continue
+        if columns.groups is not None and find_keys([cells]) and lies_within(cells, columns.groups):
+            main.leave_out(f"{cells.name!r}, whose values a new group will not share.")
+            columns.typed = [other for other in columns.typed if other is not cells]
+        elif has_id_name(cells.name):
+            remedy = flag("group", cells.name)
+            main.note(f"Read {cells.name!r} as a category. To split by it, use {remedy}")
+
+
+def _unused_keys(side: Side, options: DataOptions, inputs: set[str]) -> list[pl.Series]:
+    """The columns that are named like keys and are no inputs, with a value for each item."""
+    jobs = set(side.roles) - set(options.id if len(options.id) > 1 else ())
+    taken = {*inputs, *jobs, *side.table.reserved, *side.table.unusable}
+    names = [name for name in side.table.columns if name not in taken and may_name_groups(name)]
+    table = item_table(replace(side.table, notes=[]), side.items, names, ())
+    return [side.aligned(cells) for cells in table.frame]
+
+
+def _copies_of_items(table: Table, cells: pl.Series, required: Collection[str]) -> pl.Series | None:
+    """Groups for rows that may be votes on one item, unless there are as few as of a category."""
+    if cells.n_unique() < _FEWEST_ITEMS or (cells.name in required and not is_sentences(cells)):
+        return None
+    table.notes.append(
+        Note.on_columns(f"Every split keeps the rows of one {cells.name!r} together.")
+    )
+    return group_names(id_text(table, [cells.name]), table.name)
 
 
 def kinds_of(columns: Sequence[pl.Series]) -> dict[str, str]:
@@ -107,7 +171,7 @@ def _choose(
         reserved += [name for name in both.columns if name.lower() in _VOTER_COLUMNS]
     reserved = [n for n in dict.fromkeys(reserved) if n not in taken and n not in required]
     if reserved:
-        both.notes.append(f"Left out {listing(reserved)}. --features names the inputs to keep.")
+        both.leave_out(f"{listing(reserved)}. --features names the inputs to keep.")
     taken |= set(reserved)
     chosen = [name for name in both.columns if name in required or name not in taken]
     return {name: required.get(name) for name in chosen}, required
@@ -169,13 +233,13 @@ def with_one_spelling(cells: pl.Series, notes: list[str]) -> pl.Series:
     return as_text(cells).replace(spellings, names).cast(pl.Categorical)
 
 
-def _groups(table: Table, name: str) -> pl.Series:
+def _groups(table: Table, name: str, options: DataOptions) -> pl.Series:
     groups = id_text(table, [name])
-    if (empty := groups.is_null()).any():
+    if options.inputs is None and (empty := groups.is_null()).any():
         raise InputError(
             f"{table.where(first_true(empty), name)}: the group is empty. Give every item a group."
         )
-    return groups
+    return group_names(groups, f"{table.name}, {table.place(0)}")
 
 
 def _offer_images(table: Table, required: dict[str, str | None]) -> None:
@@ -187,23 +251,21 @@ def _offer_images(table: Table, required: dict[str, str | None]) -> None:
 
 def _screen(
     table: Table, kinds: dict[str, str | None], required: dict[str, str | None], *, is_alone: bool
-) -> list[pl.Series]:
-    """Take empty and id-like columns out of `kinds`, and return the latter."""
+) -> None:
+    """Take empty and id-like columns out of `kinds`. Other ids are categories."""
     free = [table.frame[name] for name in kinds if name not in required]
     empty = [cells.name for cells in free if not cells.count()]
     id_like = [cells for cells in free if cells.count() and looks_like_id(cells, is_alone=is_alone)]
     for name in (*empty, *(cells.name for cells in id_like)):
         del kinds[name]
     if empty:
-        table.note(f"Left out as empty: {listing(empty)}.")
+        table.leave_out(f"as empty: {listing(empty)}.")
     if id_like:
         names = listing((cells.name for cells in id_like), 20)
-        table.note(f"Left out as id-like: {names}. --features or --text keeps a column.")
+        table.leave_out(f"as id-like: {names}. --features or --text keeps a column.")
     for name in [name for name in kinds if has_id_name(name) and name not in required]:
         if not table.frame[name].dtype.is_nested():
             kinds[name] = "category"
-            table.note(f"Read {name!r} as a category. To split by it, use {flag('group', name)}")
-    return id_like
 
 
 def spread_lists(
@@ -224,7 +286,7 @@ def spread_lists(
                 "length. Leave it out, or name it in --text."
             )
         else:
-            table.note(f"Left out {name!r}, which holds lists. --text keeps it as text.")
+            table.leave_out(f"{name!r}, which holds lists. --text keeps it as text.")
     return spread
 
 

@@ -1,5 +1,6 @@
 """Gathering a table's rows into items, by their ids."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,11 +10,15 @@ import polars as pl
 
 from softlabel._types import Array
 from softlabel.errors import InputError
-from softlabel.io.kinds import as_text
+from softlabel.io.kinds import as_text, names_images
 from softlabel.io.table import Table, brief, composed, counted, first_true, fold
+from softlabel.votes.clues import GLANCE_ROWS, is_about_the_work, is_sentences
 from softlabel.votes.dataset import enum_of
 
 _MOST_RESPELLED = 100_000
+_CONTENT_NAME = (
+    r"(?i)((input|data|join)[.:])?(text|sentence|tweet|utterance|premise|hypothesis|prompt)"
+)
 
 
 class Items(NamedTuple):
@@ -152,7 +157,15 @@ def item_table(
             f"here, but {brief(values[item])} at {table.place(sources[item])}"
         )
         is_slip = 20 * n_items <= repeated or n_items == 1 < repeated / 3
-        if is_slip and (name in required or not _is_rare_answer(cells, items, n_items)):
+        is_slip = is_slip and (name in required or not _is_rare_answer(cells, items, n_items))
+        if _tells_items_apart(cells, values.gather(items.of_row), items, is_slip=is_slip):
+            table.doubt(
+                f"{conflict} ({counted(n_items, 'such item')}), so the votes on different items "
+                "would be pooled. Give each its own id, or add the column to --id or --ignore.",
+                "conflicts",
+            )
+            kept.append(values)
+        elif is_slip:
             table.warn(
                 f"{conflict}. The first value stands ({counted(n_items, 'such item')}).",
                 kind=f"conflict in {name}",
@@ -161,11 +174,35 @@ def item_table(
         elif name in required:
             raise InputError(f"{conflict}. Give each item one value, or add the column to --id.")
         else:
-            table.note(
-                f"Left out {name!r}, which differs within items. {conflict}.",
+            table.leave_out(
+                f"{name!r}, which differs within items. {conflict}.",
                 kind=f"left out {name}",
             )
     return replace(table, frame=pl.DataFrame(kept), places=table.places[items.first_rows])
+
+
+def _tells_items_apart(cells: pl.Series, firsts: pl.Series, items: Items, *, is_slip: bool) -> bool:
+    """Whether a column holds the item's own text or picture, and an id has two of them.
+
+    An annotator's comment differs too, but it is seldom the same on two rows of an item.
+    """
+    if cells.dtype != pl.String or is_about_the_work(cells.name):
+        return False
+    is_named = re.fullmatch(_CONTENT_NAME, cells.name) is not None
+    sample = cells.head(GLANCE_ROWS)
+    if not (is_named or is_sentences(sample) or names_images(sample)):
+        return False
+    rows = pl.DataFrame({"item": items.of_row, "text": cells, "first": firsts}).drop_nulls()
+    text, first = (
+        pl.col(n).str.to_lowercase().str.replace_all(r"\W", "") for n in rows.columns[1:]
+    )
+    if rows.filter(pl.col("text") != pl.col("first")).filter(text != first).is_empty():
+        return False
+    if is_named or (is_slip and 2 * len(rows) > len(cells)):
+        return True
+    pairs = rows.select("item", "text")
+    is_own = pairs.n_unique() < 1.5 * pairs["text"].n_unique()
+    return is_own and pairs.is_duplicated().sum() > 0.8 * len(cells)
 
 
 def _is_rare_answer(cells: pl.Series, items: Items, n_differing: int) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 from typing import NamedTuple
 from unicodedata import normalize
 
@@ -15,6 +16,8 @@ from softlabel.io.numbers import GAP_WORDS, as_number
 from softlabel.io.table import brief, fold, listing, nearest
 from softlabel.votes.dataset import enum_of
 from softlabel.votes.options import DataOptions
+
+_MOST_NAMED = 200
 
 
 class Labelling(NamedTuple):
@@ -76,8 +79,8 @@ def choose_labels(
         for option, given in (("--map", options.map), ("--abstain", options.abstain)):
             for name in given:
                 if label_key(name) not in found:
-                    hint = nearest(name, names)
-                    notes.append(Note.warning(f"no vote is {name!r} ({option}). {hint}".rstrip()))
+                    others = [other for other in names if other not in given]
+                    notes.append(unmatched(f"No vote is {name!r} ({option}).", name, others))
     new_names: dict[str, str | None] = {}
     for name in dict.fromkeys(names) if are_columns else _in_order(set(names)):
         new = renamed.get(label_key(name), name)
@@ -95,6 +98,16 @@ def choose_labels(
         position, labels = _positions_among(labels, known), list(known)
     chosen = (new_names[name] for name in names)
     return Labelling(labels, [-1 if new is None else position[new] for new in chosen])
+
+
+def unmatched(text: str, name: str, others: Sequence[str]) -> Note:
+    """A warning that an option's value matches nothing; a doubt if it is a slip for another."""
+    text = f"{text} {nearest(name, others)}".rstrip()
+    for other in get_close_matches(fold(name), [fold(other) for other in others], 1, 0.75):
+        is_numbered = re.sub(r"\d", "", other) == re.sub(r"\d", "", fold(name))
+        if abs(len(other) - len(name)) <= 1 and not is_numbered:
+            return Note.doubt(text, "typos")
+    return Note.warning(text)
 
 
 def _odd_labels(labels: list[str]) -> list[str]:
@@ -145,8 +158,10 @@ def _positions_among(labels: list[str], known: Sequence[str]) -> dict[str, int]:
     alike = {label_key(label): n for label, n in exact.items()}
     positions = {label: exact.get(label, alike.get(label_key(label), -1)) for label in labels}
     if unknown := [label for label, position in positions.items() if position < 0]:
+        names = listing(unknown, _MOST_NAMED)
+        subject = f"label {names} is not one" if len(unknown) == 1 else f"labels {names} are none"
         raise InputError(
-            f"The label {brief(unknown[0])} is not one of the model's: {listing(known, 20)}. "
-            "Rename it with --map OLD=NEW, or leave it out with --abstain."
+            f"The {subject} of the model's: {listing(known, 20)}. "
+            "Rename each with --map OLD=NEW, or leave it out with --abstain."
         )
     return positions

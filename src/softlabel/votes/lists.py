@@ -101,9 +101,10 @@ def _are_probabilities(table: Table, column: str, lists: list[list[Any]]) -> boo
         table.note(f"Read {column!r} as one probability for each label, in order.")
         return True
     if len(matrix) >= 5 and matrix.max() > 1 and np.ptp(totals) == 0:
-        table.warn(
+        table.doubt(
             f"Every list in {column!r} sums to {totals[0]:g}. They are read as votes; if they "
-            f"hold one count for each label, use {flag('labels', column)}"
+            f"hold one count for each label, use {flag('labels', column)}",
+            "counts",
         )
     return False
 
@@ -126,6 +127,7 @@ def _are_by_annotator(table: Table, column: str, mappings: list[dict[Any, Any]])
         return True
     totals = np.array([sum(_number(value) or 0 for value in cell.values()) for cell in mappings])
     keys = list(dict.fromkeys(str(key) for cell in mappings for key in cell))
+    is_named = has_voter_name(column) or "annotation" in column.lower()
     if all(has_voter_name(key) or re.fullmatch(r"(?i)ann\W?\d+", key) for key in keys):
         signs = 2
     elif np.allclose(totals, totals[0], rtol=0.02) or re.search(_COUNTS_NAME, column):
@@ -134,7 +136,7 @@ def _are_by_annotator(table: Table, column: str, mappings: list[dict[Any, Any]])
         is_sparse = 2 * len(values) < len(keys) * len(mappings)
         signs = sum(
             [
-                has_voter_name(column) or "annotation" in column.lower(),
+                is_named,
                 all(isinstance(value, str) for value in values),  # counts are seldom quoted
                 is_sparse and len(keys) >= max(_MANY_KEYS, 2 * len(set(numbers))),
                 is_sparse and 0 in numbers,  # counts that leave labels out leave out their zeros
@@ -146,10 +148,14 @@ def _are_by_annotator(table: Table, column: str, mappings: list[dict[Any, Any]])
             f"are labels with their counts, use {flag('labels', column)}"
         )
         return True
-    (table.warn if signs else table.note)(
+    text = (
         f"Read {column!r} as counts of the labels {listing(keys, 3)}. If those are annotators "
         f"with their ratings, use {flag('annotators', column)}"
     )
+    if is_named:
+        table.doubt(text, "ratings")
+    else:
+        (table.warn if signs else table.note)(text)
     return False
 
 

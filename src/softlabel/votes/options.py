@@ -11,12 +11,13 @@ from typing import Any, Self
 from softlabel.errors import InputError
 from softlabel.io.dates import ORDERS
 from softlabel.io.kinds import KINDS
+from softlabel.io.notes import CHECKS
 from softlabel.io.parsers import Dialect, Parser
 
 _SHAPES = ("labels", "vote", "annotators", "questions")
 _LISTS = (
     "labels", "annotators", "questions", "id", "features", "ignore", "text", "image", "abstain",
-    "ordered",
+    "ordered", "allow",
 )  # fmt: skip
 _DELIMITERS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " ", "pipe": "|"}
 
@@ -51,6 +52,7 @@ class DataOptions:
     sheet: str | None = None
     date_order: str | None = None
     image: tuple[str, ...] = ()
+    allow: tuple[str, ...] = ()
 
     inputs: dict[str, str] | None = None  # each input column's kind
     # The decimal marks, date orders and units that reading found. A model's parsers take them over.
@@ -95,6 +97,8 @@ class DataOptions:
             raise InputError(
                 f"--date-order must be {' or '.join(ORDERS)}, not {self.date_order!r}."
             )
+        if unknown := set(self.allow) - set(CHECKS):
+            raise InputError(f"--allow takes {', '.join(CHECKS)}; not {min(unknown)!r}.")
         mark = self.delimiter
         if mark is not None and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n'):
             raise InputError(

@@ -30,7 +30,7 @@ def one_table(
 ) -> PartedTable:
     """The tables as one, with a column that names each row's part: its `kind`, file or sheet.
 
-    A part that lacks one of the `needed` columns draws a warning.
+    A part that lacks one of the `needed` columns raises a doubt.
     """
     parts = list(tables.values())
     frames = _with_common_columns(parts)
@@ -103,7 +103,11 @@ def _check_alike(
         if lacking := sorted(columns.keys() - frame.columns):
             text = f"{name} has no column {listing(lacking)}, so those cells are empty."
             is_needed = not named.isdisjoint(map(squeeze, lacking))
-            gaps.append(Note.warning(text, "needed") if is_needed else Note(text, "other"))
+            gaps.append(
+                Note.doubt(f"{text} Rename its column, or leave it out.", "parts")
+                if is_needed
+                else Note(text, "other")
+            )
     notes += untold(gaps, set())
 
 
@@ -114,8 +118,9 @@ def _check_marks(tables: dict[str, Table], notes: list[str]) -> None:
     part_with = {table_mark(table): name for name, table in tables.items()}
     if "," in part_with and len(part_with) > 1:
         notes.append(
-            Note.warning(
+            Note.doubt(
                 f"{part_with[',']} has decimal commas, and not all the files do, so a number such "
-                "as 1.200 may be misread. Save them all with the same decimal mark."
+                "as 1.200 may be misread. Save them all with the same decimal mark.",
+                "decimals",
             )
         )

@@ -17,7 +17,7 @@ import polars as pl
 from softlabel.errors import InputError
 from softlabel.io.json_files import spread_records
 from softlabel.io.kinds import as_text, names_images
-from softlabel.io.notes import warns
+from softlabel.io.notes import Note, doubts, warns
 from softlabel.io.numbers import as_number
 from softlabel.io.table import Table, brief, counted, listing
 from softlabel.votes import exports
@@ -25,7 +25,6 @@ from softlabel.votes.blocks import Candidate, count_blocks
 from softlabel.votes.candidates import candidates
 from softlabel.votes.clues import GLANCE_ROWS, is_expert_name, is_sentences, voter_rank
 from softlabel.votes.dataset import Data
-from softlabel.votes.giveaways import giveaways
 from softlabel.votes.hints import command, source_columns
 from softlabel.votes.opening import open_with
 from softlabel.votes.options import DataOptions
@@ -165,16 +164,22 @@ def _tried(
     options = replace(given, **changes)
     try:
         data = attempt(options)
-        raw = data.y if data.counts is None else data.counts
-        leaks = [*giveaways(data.X.get_columns(), data.y, data.labels, raw, data.labels)]
+        # Reading leaves the first kind out anyway. The command shows that it does.
+        leaks = [note.about for note in data.notes if isinstance(note, Note) and note.about]
         leaks += filter(is_expert_name, data.features)
         if leaks and not options.features:
             sources = source_columns(leaks, (*data.options.columns, *data.options.joined_columns))
             options = replace(options, ignore=tuple(sorted({*options.ignore, *sources})))
             data = attempt(options)
+        # A listed command must run, so it settles its doubts, and the first is shown beside it.
+        for note in (found := doubts(data.notes, options.allow)):
+            allowed = tuple(dict.fromkeys([*options.allow, str(note.check)]))
+            changes = {**note.remedy} if note.remedy else {"allow": allowed}
+            options = replace(options, **changes)
     except InputError as error:
         return Reading(options, candidate.is_borne_out, None, f"Refused: {error}")
-    return Reading(options, candidate.is_borne_out, data, next(filter(warns, data.notes), None))
+    doubt = next(filter(warns, [*found, *data.notes]), None)
+    return Reading(options, candidate.is_borne_out, data, doubt)
 
 
 def _distinct(readings: list[Reading]) -> list[Reading]:

@@ -14,10 +14,11 @@ from softlabel.votes import cautions
 from softlabel.votes.dataset import (
     Data,
 )
-from softlabel.votes.input_columns import InputColumns
+from softlabel.votes.giveaways import giveaways
 from softlabel.votes.items import Items
 from softlabel.votes.joining import Side
 from softlabel.votes.labels import choose_labels, label_key
+from softlabel.votes.leaks import leave_out, without_inputs
 from softlabel.votes.options import DataOptions
 from softlabel.votes.questions import Questions
 from softlabel.votes.scale import for_question, on_scale
@@ -46,6 +47,7 @@ def question_data(
         raise InputError(f"No item of {table.name} has a vote. Check the data options.")
     place = main.items.ids.replace_strict(whole.ids, range(len(whole.ids)), default=-1).to_numpy()
     notes, each = whole.notes + dropped_notes(whole.dropped), {}
+    found: dict[str, str] = {}
     for name, question in asked.items():
         side = replace(main, table=replace(table, notes=[]))
         data, kept = voted_items(question.tally, side, question.options, question.known, place < 0)
@@ -53,14 +55,15 @@ def question_data(
             each[name] = _with_inputs(replace(data, name=name), whole, place[kept])
         if options.inputs is None:
             check_usable(f"{table.name}'s {name!r}", len(kept), data.labels)
-            if options.annotator:
-                cautions.warn_of_repeats(side, question.options, question.tally)
-            inputs = InputColumns(each[name].X.get_columns())
-            tally = question.tally._replace(counts=question.tally.counts[kept])
-            cautions.warn_of_giveaways(side.table, inputs, data.y, data.labels, tally)
+            cautions.warn_of_second_votes(side, question.options, question.tally)
+            raw = question.tally.counts[kept], question.tally.spellings
+            found |= giveaways(each[name].X.get_columns(), data.y, data.labels, *raw)
         if skipped := len(whole.ids) - len(kept):
             data.notes.append(f"{name!r} has no votes on {counted(skipped, 'item')}.")
         notes += data.notes
+    left_out = leave_out(found, options, notes)
+    whole = without_inputs(whole, left_out)
+    each = {name: without_inputs(data, left_out) for name, data in each.items()}
     remembered = replace(
         whole.options, map=options.map, abstain=options.abstain, ordered=options.ordered
     )
@@ -108,7 +111,8 @@ def _any_answers(questions: dict[str, _Question], n_items: int) -> Tally:
 def _with_inputs(data: Data, whole: Data, rows: Array) -> Data:
     """A question's votes, with the inputs of its `rows` of the `whole`."""
     inputs = whole if len(rows) == len(whole.y) else whole.take(rows)
-    options = replace(data.options, inputs=whole.options.inputs, columns=whole.options.columns)
+    learned = {name: getattr(whole.options, name) for name in ("inputs", "columns", "group")}
+    options = replace(data.options, **learned)
     dropped = {
         why: ids for why, ids in data.dropped.items() if why in ("no votes", "only abstentions")
     }

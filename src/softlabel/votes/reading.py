@@ -7,6 +7,8 @@ from typing import Any, Literal, overload
 
 from softlabel.errors import InputError
 from softlabel.io.arrays import Arrays
+from softlabel.io.notes import raise_warnings, stop_at_doubts
+from softlabel.io.shell import quoted
 from softlabel.io.sources import is_path
 from softlabel.io.table import Table
 from softlabel.votes.array_data import array_data, array_inputs
@@ -36,8 +38,9 @@ def read(source: Any, **options: Any) -> Data | Questions:
 
     The keywords are the command line's data options: `labels`, `vote`, `annotators`, `annotator`,
     `questions`, `multi_label`, `id`, `group`, `features`, `ignore`, `text`, `image`, `join`, `map`,
-    `abstain`, `where`, `ordered`, `no_header`, `delimiter`, `decimal`, `date_order`, `encoding` and
-    `sheet`. Whatever was guessed or left out is in the result's `notes`.
+    `abstain`, `where`, `ordered`, `no_header`, `delimiter`, `decimal`, `date_order`, `encoding`,
+    `sheet` and `allow`. Whatever was guessed or left out is in the result's `notes`. Warnings, and
+    columns that are left out or become the group, are also raised as `InputWarning`.
 
     The result is a `Data`; with `questions` or `multi_label`, it is `Questions`.
 
@@ -47,7 +50,9 @@ def read(source: Any, **options: Any) -> Data | Questions:
         [[2.0, 1.0], [0.0, 1.0]]
     """
     given = DataOptions.from_dict(options)
-    return read_questions(source, given) if given.has_questions else read_with(source, given)
+    data = read_questions(source, given) if given.has_questions else read_with(source, given)
+    raise_warnings(data.notes)
+    return data
 
 
 def read_questions(
@@ -57,7 +62,9 @@ def read_questions(
     table = open_with(source, options, [])
     if not isinstance(table, Table) or not options.has_questions:
         raise InputError("Several questions take a table, read with --questions or --multi-label.")
-    return replace(question_data(*_settled(table, options), known), name=name_of(source))
+    data = question_data(*_settled(table, options), known)
+    check_notes(source, data.notes, options)
+    return replace(data, name=name_of(source))
 
 
 def read_with(source: Any, options: DataOptions, labels: Sequence[Any] | None = None) -> Data:
@@ -74,6 +81,7 @@ def read_with(source: Any, options: DataOptions, labels: Sequence[Any] | None = 
             raise ask_for_votes(source, opened, options, _first_reading) from None
         del opened  # so that its cells can be freed
         data = _usable(main.table.name, table_data(main, options, known))
+    check_notes(source, data.notes, options)
     return replace(data, name=name_of(source), notes=data.notes + dropped_notes(data.dropped))
 
 
@@ -97,9 +105,19 @@ def _settled(
 def read_inputs(source: Any, options: DataOptions) -> Inputs:
     """Read the inputs of every item, in order, whether or not the source holds votes."""
     opened = open_with(source, options, [])
-    if isinstance(opened, Table):
-        return table_inputs(*_settled(opened, options, needs_votes=False))
-    return array_inputs(opened, options)
+    if not isinstance(opened, Table):
+        return array_inputs(opened, options)
+    inputs = table_inputs(*_settled(opened, options, needs_votes=False))
+    stop_at_doubts(inputs.notes, options.allow)
+    return inputs
+
+
+def check_notes(source: Any, notes: list[str], options: DataOptions) -> None:
+    """Stop at the doubts that a reading of votes has raised."""
+    hint = ""
+    if is_path(source) and options.inputs is None:
+        hint = f"To see the columns and other readings: softlabel inspect {quoted(str(source))}"
+    stop_at_doubts(notes, options.allow, hint)
 
 
 def name_of(source: Any) -> str:

@@ -18,9 +18,11 @@ from softlabel.votes.dataset import (
     vote_weights,
     votes_on,
 )
+from softlabel.votes.giveaways import giveaways
 from softlabel.votes.input_columns import choose_columns, kinds_of
 from softlabel.votes.joining import Side, open_joined
 from softlabel.votes.labels import choose_labels
+from softlabel.votes.leaks import leave_out, without_inputs
 from softlabel.votes.options import DataOptions
 from softlabel.votes.repeated_votes import counted_once
 from softlabel.votes.scale import in_scale_order
@@ -44,40 +46,47 @@ def table_inputs(main: Side, options: DataOptions) -> Inputs:
 def table_data(
     main: Side, options: DataOptions, known: Sequence[str] | None, tally: Tally | None = None
 ) -> Data:
-    """The items of a table, which may be none, or too few to have every label."""
+    """The items of a table, which may be none, or too few to have every label.
+
+    A given `tally` only says which items have votes, so no input is held against it.
+    """
     table, formats = main.table, dict(options.formats)
+    is_first_reading, has_own_votes = options.inputs is None, tally is None
     tally = tally or count_votes(table, main.items, options, formats)
     joined = open_joined(main, options)
     absent = None if joined is None or joined.rows is None else joined.rows < 0
     ids = main.items.ids
     if joined is not None and known is None:
         ids = pl.concat([ids, joined.add_spare_items()])
-    columns = choose_columns([main, *filter(None, [joined])], options, formats)
-    is_first_reading = options.inputs is None
+    item = cautions.repeated_item(main, options, tally) if is_first_reading else None
+    columns = choose_columns([main, *filter(None, [joined])], options, formats, item)
+    cautions.check_long_files(main, options)
+    cautions.check_for_totals(main, tally)
     if is_first_reading:
-        cautions.warn_of_repeats(main, options, tally)
-        cautions.warn_of_long_files(main, options)
-        cautions.warn_of_rater_columns(main, tally)
-        cautions.warn_of_surveys(main, options)
+        cautions.warn_of_second_votes(main, options, tally)
+        cautions.check_for_ratings(main, tally)
+        cautions.check_for_surveys(main, options)
         cautions.note_text_ids(main, options)
-        cautions.warn_of_label_columns(main, tally, columns.typed)
+        if not options.features:
+            cautions.check_for_missing_labels(main, tally, columns.typed)
     table.frame = table.frame.clear()  # in a long file, the raw cells outweigh all the rest
     data, kept = voted_items(tally, main, options, known, absent)
     unvoted = _unvoted(ids, columns.typed, kept, absent)
     if len(kept) < len(ids):
         tally = tally._replace(counts=tally.counts[kept])
-        typed, id_like = ([c.gather(kept) for c in cs] for cs in (columns.typed, columns.id_like))
-        columns = replace(columns, typed=typed, id_like=id_like)
+        columns = replace(columns, typed=[cells.gather(kept) for cells in columns.typed])
+    found = {}
     if is_first_reading:
-        if not options.features:
-            columns = cautions.without_lists_of_votes(columns, data.y, table.notes)
-        cautions.warn_of_giveaways(table, columns, data.y, data.labels, tally)
+        if has_own_votes:
+            found = giveaways(columns.typed, data.y, data.labels, tally.counts, tally.spellings)
+        if columns.groups is not None:
+            options = replace(options, group=options.group or columns.groups.name)
         options = replace(options, inputs=kinds_of(columns.typed), columns=tuple(table.columns))
         options = replace(options, where=(), trained_where=options.where)
         if joined is not None:
             names = tuple(joined.table.columns)
             options = replace(options, join=None, joined_path=joined.path, joined_columns=names)
-    return replace(
+    data = replace(
         data,
         X=TypedFrame(columns.typed),
         features=[cells.name for cells in columns.typed],
@@ -85,6 +94,7 @@ def table_data(
         options=replace(options, formats=formats),
         unvoted=unvoted,
     )
+    return without_inputs(data, leave_out(found, options, data.notes))
 
 
 def voted_items(
@@ -103,7 +113,11 @@ def voted_items(
     if known is None:
         labelling = in_scale_order(labelling, options, notes)
     if known is None and len(labelling.labels) > max(50, 0.8 * totals.sum()) and options.vote:
-        main.table.warn(f"Nearly every vote in {options.vote!r} is a label of its own.")
+        main.table.doubt(
+            f"Nearly every vote in {options.vote!r} is a label of its own. Name the column of "
+            "votes in --vote, or merge labels with --map.",
+            "labels",
+        )
     counts, single = counted_once(tally, labelling, main.items)
     any_votes, keep = tally.counts.any(axis=1), counts.any(axis=1)
     reasons = {"no votes": ~any_votes, "only abstentions": any_votes & ~keep}

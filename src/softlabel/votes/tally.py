@@ -177,12 +177,15 @@ def _warn_of_flags(table: Table, matrix: Array) -> None:
     ticks = matrix.sum(axis=1)
     several, none = int((ticks > 1).sum()), int((ticks == 0).sum())
     if several > 0.02 * len(ticks) or none > 0.2 * len(ticks):
-        table.warn(
+        text = (
             f"The labels look like separate yes/no flags: {counted(several, 'row')} with several "
             f"of them, and {none:,} with none. If so, add --multi-label; without it they share one "
-            "vote, and items with none are left out.",
-            kind="flags",
+            "vote, and items with none are left out."
         )
+        if several > 0.02 * len(ticks) and none > 0.05 * len(ticks):
+            table.doubt(f"{text} If each is one person's answers, use --annotators.", "flags")
+        else:
+            table.warn(text, kind="flags")
 
 
 def _read_counts(

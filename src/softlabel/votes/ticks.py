@@ -138,10 +138,14 @@ def _from_choices(table: Table, items: Items, options: DataOptions) -> _Ticked:
     ticks, filled = np.zeros((len(firsts), len(spellings))), entries["column"].is_not_null()
     ticks[of_entry[filled.to_numpy()], entries["column"].drop_nulls().to_numpy()] = 1
     if repeated := int(filled.sum() - ticks.sum()):
-        table.warn(
+        text = (
             f"A label is ticked twice in one answer ({counted(repeated, 'such tick')}), and counts "
             "once. If a cell holds the votes of several annotators, give each a row."
         )
+        if repeated > max(2, 0.2 * len(ticks)) and has_lists:
+            table.doubt(text, "flags")
+        else:
+            table.warn(text)
     if options.vote and ticks.sum(axis=1).max() < 2:
         table.warn(
             "No answer has two labels. If an annotator's ticks are on several rows, name the "

@@ -9,7 +9,7 @@ from softlabel.errors import InputError
 from softlabel.io.kinds import as_text
 from softlabel.io.table import Table, counted, listing, nearest
 from softlabel.votes.items import factorize
-from softlabel.votes.labels import label_key
+from softlabel.votes.labels import label_key, unmatched
 from softlabel.votes.lists import holds_lists
 from softlabel.votes.options import split_names
 
@@ -55,8 +55,10 @@ def _meets(table: Table, condition: str) -> Array:
     found = set(keys)
     for value in values:
         # A value that is simply absent may be in another file or chunk.
-        if label_key(value) not in found and (hint := nearest(value, spellings[:5000])):
-            table.warn(f"No row has {value!r} in {cells.name!r} (--where). {hint}")
+        if label_key(value) not in found and nearest(value, spellings[:5000]):
+            others = [spelling for spelling in spellings[:5000] if spelling not in values]
+            text = f"No row has {value!r} in {cells.name!r} (--where)."
+            table.notes.append(unmatched(text, value, others))
     wanted = set(map(label_key, values))
     matches = np.array([*(key in wanted for key in keys), not values])[codes]
     return np.asarray(matches != is_negated)
