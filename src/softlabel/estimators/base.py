@@ -22,7 +22,7 @@ from softlabel.features.repeats import group_codes, repeated_items
 from softlabel.features.sharing import shared
 from softlabel.predictors.base import Predictor
 from softlabel.predictors.decisions import HeldOut
-from softlabel.predictors.model import Model
+from softlabel.predictors.model import Model, remembered
 from softlabel.training.training_set import TrainingSet
 
 _MISSING_LABEL = "y holds a missing label (None, NaN or infinity). Leave those rows out."
@@ -70,21 +70,28 @@ class SoftLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             groups: A name for each row. Methods that hold rows out keep each group together.
         """
         if checks.is_dask_array(X):
-            predictor = self._fit_on_cluster(X, y, sample_weight)
-        else:
-            predictor = self._fit(self._prepare(X, y, sample_weight, groups))
-        self.model_ = self._model_of(predictor)
+            self.model_ = self._model_of(self._fit_on_cluster(X, y, sample_weight))
+            return self
+        model = self._model_of(self._fit(self._prepare(X, y, sample_weight, groups)))
+        memory = shared(remembered, X, model.encoder, groups) if model.n_features else {}
+        self.model_ = replace(model, **memory)
         return self
 
-    def predict_proba(self, X: Any) -> Array:
-        """A distribution for each row, with one column for each label in `classes_`."""
+    def predict_proba(self, X: Any, *, allow_drift: bool = False) -> Array:
+        """A distribution for each row, with one column for each label in `classes_`.
+
+        A model of a table refuses rows that are plainly unlike those of training, as when a column
+        is in other units or is empty. `allow_drift` goes on.
+        """
         self._check_fitted()
         if checks.is_dask_array(X):  # only the predictions are gathered
             whole_rows = X.rechunk({1: -1})
             chunks = whole_rows.chunks[0], len(self.classes_)
             lazy = whole_rows.map_blocks(self.predict_proba, chunks=chunks, meta=np.empty((0, 0)))
             return np.asarray(lazy.compute())
-        return self.model_.predict_proba(X, type(self).__name__)
+        # scikit-learn's tools expect a model of a plain matrix to take any finite one.
+        allow_drift = allow_drift or self.model_.encoder is None
+        return self.model_.predict_proba(X, type(self).__name__, allow_drift=allow_drift)
 
     def predict(self, X: Any) -> Array:
         """The label with the largest probability, for each row."""

@@ -1,7 +1,7 @@
 """From a table of numbers, categories, dates and text to a matrix that a model can learn from."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -10,7 +10,6 @@ import polars as pl
 
 from softlabel._types import Array, Matrix
 from softlabel.errors import InputError
-from softlabel.features import cautions
 from softlabel.features.columns import DATE_PARTS, Categories, Numbers, date_numbers
 from softlabel.features.embedding import Embedding
 from softlabel.features.matrices import View
@@ -158,18 +157,19 @@ class TableEncoder:
         first = View("pretrained", np.r_[:plain, pretrained], sparse=False)
         return (first, View("plain", np.arange(others), self.sparse)) if others else (first,)
 
-    def transform(self, rows: Any) -> Matrix:
+    def transform(self, rows: Any, check: Callable[[pl.DataFrame], None] | None = None) -> Matrix:
         """A dense array, or a CSR matrix if `sparse`. Float32 numbers stay float32.
 
         `rows` is a frame, a dict, a list of dicts; or for one input, a value or a list of values.
+        `check` sees them once they are parsed.
         """
         is_one_text = len(self.inputs) == len(self.texts) == 1 and not self.embedded
         if is_one_text and (texts := short_texts(rows, self.inputs[0], FEW_CHARACTERS)):
             return self.texts[0].transform_few(texts)  # a frame would take most of the time
         frame = parsed_rows(rows, self.parsers)
         values = _number_matrix(frame, self._kinds, self.embedding)
-        cautions.warn_of_empty_columns(frame, self.parsers)
-        cautions.warn_of_other_scales(values, self.parsers)
+        if check is not None:
+            check(frame)
         blocks = self.numbers.transform(values, standardize=self.sparse)
         blocks += [self._one_hot(part, frame[part.column]) for part in self.categories]
         blocks += [block for part in self.texts for block in part.transform(frame[part.column])]
@@ -204,7 +204,6 @@ class TableEncoder:
 
     def _one_hot(self, part: Categories, values: pl.Series) -> Matrix:
         positions = part.positions(values)
-        cautions.warn_of_unseen_levels(part, values, positions)
         rows = np.flatnonzero(positions >= 0)
         cells, shape = (rows, positions[rows]), (len(values), len(part.levels))
         if self.sparse:

@@ -15,7 +15,7 @@ import numpy as np
 from softlabel import losses
 from softlabel._types import Array
 from softlabel.errors import InputError
-from softlabel.features import encoder, matrices
+from softlabel.features import drift, encoder, matrices, seen
 from softlabel.losses.base import Sum
 from softlabel.predictors import (
     blend,
@@ -68,6 +68,8 @@ _CLASSES: dict[str, type] = {
     **blend.RECORDS,
     "view": matrices.View,
     "held-out": HeldOut,
+    "seen": seen.Seen,
+    "sizes": drift.Sizes,
     "model": Model,
     "calibration": calibration.Calibration,
     "loss-sum": Sum,

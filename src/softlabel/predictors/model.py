@@ -5,9 +5,10 @@ from typing import Any
 
 from softlabel._types import Array, Matrix
 from softlabel.errors import InputError
-from softlabel.features import wild
-from softlabel.features.checks import features_to_predict
+from softlabel.features import drift, wild
+from softlabel.features.checks import features_to_predict, typed_rows
 from softlabel.features.encoder import TableEncoder
+from softlabel.features.seen import Seen
 from softlabel.predictors.base import Predictor, predict_in_blocks, require
 from softlabel.predictors.calibration import Calibration
 from softlabel.predictors.decisions import HOW_TO_GET_SCORES, HeldOut
@@ -29,6 +30,8 @@ class Model:
         calibration: Corrects those probabilities, if it is there.
         held_out: Its predictions for items that it did not learn from, if training made any.
         data_options: How the training file was read, for reading later ones.
+        seen: Knows the training items again.
+        sizes: How large the numbers of training were.
     """
 
     classes: Array
@@ -40,6 +43,8 @@ class Model:
     calibration: Calibration | None = None
     held_out: HeldOut | None = None
     data_options: dict[str, Any] | None = None
+    seen: Seen | None = None
+    sizes: drift.Sizes | None = None
 
     def __post_init__(self) -> None:
         require(self.prior.shape == self.classes.shape, "list of labels")
@@ -48,13 +53,14 @@ class Model:
         require(width == self.classes.size, "table of held-out scores")
         object.__setattr__(self, "encoder", with_units(self.encoder, self.data_options))
 
-    def predict_proba(self, X: Any, name: str = "the model") -> Array:
+    def predict_proba(self, X: Any, name: str = "the model", *, allow_drift: bool = True) -> Array:
         """A distribution for each row. `name` is what a refusal calls the model."""
-        return self.predict_encoded(self.encode(X, name))
+        return self.predict_encoded(self.encode(X, name, allow_drift=allow_drift))
 
-    def encode(self, X: Any, name: str = "the model") -> Matrix:
+    def encode(self, X: Any, name: str = "the model", *, allow_drift: bool = True) -> Matrix:
         """The features of some rows."""
-        features = features_to_predict(X, self.encoder, self.n_features, name)
+        check = None if allow_drift else drift.checker(self.sizes, self.encoder)
+        features = features_to_predict(X, self.encoder, self.n_features, name, check)
         return wild.within(features, self.bounds)
 
     def predict_encoded(self, features: Matrix) -> Array:
@@ -70,6 +76,12 @@ class Model:
                 f"from. To get them, {HOW_TO_GET_SCORES} (in Python, sl.train with calibrate=True)."
             )
         return self.held_out
+
+
+def remembered(X: Any, encoder: TableEncoder | None, groups: Any) -> dict[str, Any]:
+    """The fields in which a model knows its training rows again, and rows unlike them."""
+    rows = typed_rows(X, encoder)
+    return {"seen": Seen.of(rows, groups), "sizes": drift.Sizes.of(rows)}
 
 
 def with_units(encoder: TableEncoder | None, options: dict[str, Any] | None) -> TableEncoder | None:

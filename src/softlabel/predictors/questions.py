@@ -8,8 +8,10 @@ import polars as pl
 
 from softlabel import metrics
 from softlabel._types import Array, Matrix
+from softlabel.features import drift
 from softlabel.features.checks import features_to_predict
 from softlabel.features.encoder import TableEncoder
+from softlabel.features.seen import Seen
 from softlabel.predictors.base import Predictor, predict_in_blocks, require
 from softlabel.predictors.model import Model, with_units
 from softlabel.targets import top_label
@@ -39,6 +41,8 @@ class QuestionsModel:
     models: dict[str, Model]  # of the features, or of the `shared` predictions if there are any
     method: str
     data_options: dict[str, Any] | None = None
+    seen: Seen | None = None
+    sizes: drift.Sizes | None = None
 
     def __post_init__(self) -> None:
         parts = self.models.values()
@@ -68,9 +72,10 @@ class QuestionsModel:
                     )
         return pl.DataFrame(rows) if rows else None
 
-    def predict_proba(self, X: Any) -> dict[str, Array]:
+    def predict_proba(self, X: Any, *, allow_drift: bool = False) -> dict[str, Array]:
         """A distribution for each row. The labels of a multi-label question are no and yes."""
-        features = features_to_predict(X, self.encoder, self.n_features, "the model")
+        check = None if allow_drift else drift.checker(self.sizes, self.encoder)
+        features = features_to_predict(X, self.encoder, self.n_features, "the model", check)
         return predict_encoded(self, features)
 
     def predict(self, X: Any) -> dict[str, Array]:
