@@ -50,3 +50,18 @@ def test_ticks_give_the_alpha_of_the_definition():
     assert alphas(ticked(answers))["nominal"] == pytest.approx(expected)
     table = coincidences(paired_answers(ticked(answers)))
     assert (table.sum(), table[0, 0], table[1, 1]) == pytest.approx((5, 0.5, 1))
+
+
+def test_someone_who_answers_again_counts_as_if_one_answer_were_picked():
+    others = [[("y", "a"), ("z", "a")], [("x", "b"), ("y", "bc")], [("x", "c"), ("z", "c")]]
+    again = [("x", "a"), ("x", "b"), ("x", "ac")]
+
+    def answers(own):
+        return paired_answers(ticked([[*own, *others[0]], *others[1:]]))
+
+    picked = [answers([one]) for one in again]
+    for figure in (lambda found: found.disagreement, coincidences):
+        expected = np.mean([figure(one) for one in picked], axis=0)
+        np.testing.assert_allclose(figure(answers(again)), expected, atol=1e-12)
+    once, thrice = (ticked([[*again[:1] * n, *others[0]], *others[1:]]) for n in (1, 3))
+    assert alphas(thrice) == pytest.approx(alphas(once))

@@ -55,9 +55,7 @@ def annotator_table(data: Data, fit: Fit) -> pl.DataFrame:
 
 def _count(votes: pl.DataFrame) -> pl.DataFrame:
     """By annotator's code: their votes, the items that they answered again, and how alike."""
-    totals = votes.group_by(pl.col("annotator").to_physical()).agg(
-        votes=pl.col("weight").sum().round().cast(pl.Int64)
-    )
+    totals = votes.group_by(pl.col("annotator").to_physical()).agg(votes=pl.len().cast(pl.Int64))
     answers = several_by_one(votes).group_by("annotator", "item", "answer")
     ticks = answers.agg(pl.col("label").unique().sort())
     alike = ticks.group_by("annotator", "item", "label").len()

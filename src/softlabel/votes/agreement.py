@@ -12,82 +12,107 @@ from softlabel.votes.labels import label_values
 from softlabel.votes.scale import numbered_columns
 
 
+class Split(NamedTuple):
+    """Answers that are split among labels: their `shares`, sparse, and each one's item and say."""
+
+    shares: sparse.csr_array
+    items: Array
+    weights: Array
+
+    def lost(self, values: Array | None, n_items: int) -> Array:
+        """By item, how much shorter the answers are for being split, in squared length."""
+        shares = self.shares
+        if values is None:
+            each = 1 - (shares * shares).sum(axis=1)
+        else:
+            each = shares @ values**2 - (shares @ values) ** 2
+        return np.bincount(self.items, self.weights * each, n_items)
+
+
 class PairedAnswers(NamedTuple):
-    """The votes on the items that have two or more answers. Several ticks are one split answer.
+    """The votes on the items that two or more people answered.
+
+    Several ticks are one split answer. Someone who answers again counts as if one of their answers
+    were picked by lot.
 
     Attributes:
         rows: Which items those are.
-        counts: Items x labels, in which each answer adds up to 1.
-        split: Those answers that are split, by labels, as a sparse matrix.
-        split_items: The row of `counts` that each of them is in.
+        counts: Items x labels, in which each person's votes add up to 1.
+        answers, people: Where a person has several votes on an item: each answer, and their mean.
     """
 
     rows: Array
     counts: Array
-    split: sparse.csr_array
-    split_items: Array
+    answers: Split
+    people: Split
 
-    def points(self, values: Array | None = None) -> tuple[Array, Array]:
-        """By item, the sum of the answers as points, and the sum of their squared lengths.
+    def points(self, values: Array | None = None) -> tuple[Array, Array, Array]:
+        """By item: the sum of the people as points, and the summed squared lengths of the answers
+        and of the people.
 
         An answer is a point: its shares of the labels, or with `values`, its mean value.
         """
-        counts, split = self.counts, self.split
+        counts = self.counts
         if values is None:
             sums, squares = counts, counts.sum(axis=1)
-            lost_by_splitting = 1 - (split * split).sum(axis=1)
         else:
-            centred = values - values.mean()
-            sums, squares = (counts @ centred)[:, None], counts @ centred**2
-            lost_by_splitting = split @ centred**2 - (split @ centred) ** 2
-        return sums, squares - np.bincount(self.split_items, lost_by_splitting, len(counts))
+            values = values - values.mean()
+            sums, squares = (counts @ values)[:, None], counts @ values**2
+        by_ticks, in_all = (one.lost(values, len(counts)) for one in (self.answers, self.people))
+        return sums, squares - by_ticks, squares - in_all
 
     @property
     def disagreement(self) -> Array:
-        """For each item, the share of the pairs of its answers that differ."""
+        """For each item, the share of the pairs of two people's answers that differ."""
         n = self.counts.sum(axis=1)
         return np.asarray(_spread(n, *self.points()) / n)
 
 
-def _spread(n: Array, sums: Array, squares: Array) -> Array:
-    """Half the summed squared distance from each of n points to the others, over n - 1."""
-    return np.asarray((n * squares - (sums**2).sum(axis=-1)) / (n - 1))
+def _spread(n: Array, sums: Array, of_answers: Array, of_people: Array) -> Array:
+    """Half the summed squared distance from each of n people to the others, over n - 1."""
+    return np.asarray(of_answers + (of_people - (sums**2).sum(axis=-1)) / (n - 1))
 
 
 def paired_answers(data: Data) -> PairedAnswers | None:
     """None where the data holds shares, which do not say how many people answered."""
     if data.counts is None:
         return None
-    n_labels = len(data.labels)
-    counts, split, items = data.counts, sparse.csr_array((0, n_labels)), np.zeros(0, int)
+    counts, codes = data.counts, np.zeros((4, 0), int)
+    share = say = np.zeros(0)
     if data.votes is not None and len(several := several_by_one(data.votes)):
-        answer, item, label, weight = map(np.asarray, several["answer", "item", "label", "weight"])
+        codes = several["turn", "answer", "item", "label"].to_numpy().T
+        weight, answer = several["weight"].to_numpy(), codes[1]
         share = weight / np.bincount(answer, weight)[answer]
-        split = sparse.csr_array((share, (answer, label)), (answer.max() + 1, n_labels))
-        items = item[np.unique(answer, return_index=True)[1]]
+        say = 1 / several.select(pl.col("answer").n_unique().over("turn")).to_numpy().ravel()
         counts = counts.copy()
-        np.add.at(counts, (item, label), share - weight)
+        np.add.at(counts, tuple(codes[2:]), share * say - weight)
     kept = counts.sum(axis=1).round(9) >= 2
-    inside = np.flatnonzero(kept[items])
-    return PairedAnswers(
-        np.flatnonzero(kept), counts[kept], split[inside], (np.cumsum(kept) - 1)[items[inside]]
-    )
+    inside = kept[codes[2]]
+    (turn, answer, item, label), share, say = codes[:, inside], share[inside], say[inside]
+
+    def split(by: Array, parts: Array, weights: Array) -> Split:
+        _, first, row = np.unique(by, return_index=True, return_inverse=True)
+        shares = sparse.csr_array((parts, (row, label)), (len(first), len(data.labels)))
+        return Split(shares, (np.cumsum(kept) - 1)[item[first]], weights[first])
+
+    people = split(turn, share * say, np.ones(len(say)))
+    return PairedAnswers(np.flatnonzero(kept), counts[kept], split(answer, share, say), people)
 
 
 def several_by_one(votes: pl.DataFrame) -> pl.DataFrame:
-    """The votes, as codes, where an annotator has several on an item. Each gains an `answer`.
+    """The votes, as codes, where an annotator has several on an item: one `turn`.
 
-    Ticks share an answer, and repeats do not. Votes in one row of the file are ticks. So are those
-    in several rows, if nobody ever gives an item the same label twice.
+    Each also gains an `answer`, which ticks share and repeats do not. Repeats alone have weights
+    that add up to 1. Otherwise the votes in one row of the file are ticks.
     """
     codes = votes.drop_nulls("annotator").with_columns(
-        pl.col("item", "annotator", "label").to_physical()
+        pl.col("item", "annotator", "label").to_physical().cast(pl.Int64)
     )
-    turn = pl.col("item").cast(pl.Int64) * 2**32 + pl.col("annotator")
-    several = codes.filter(turn.is_duplicated())
-    has_repeats = several["item", "annotator", "label"].is_duplicated().any()
-    answer = pl.struct(turn, "row") if has_repeats else turn
-    return several.with_columns(answer=answer.rank("dense").cast(pl.Int64) - 1)
+    codes = codes.with_columns(turn=pl.col("item") * 2**32 + pl.col("annotator"))
+    has_ticks = pl.col("weight").sum().over("turn") > 1 + 1e-9
+    within = pl.when(has_ticks).then("row").otherwise(pl.int_range(pl.len()))
+    answer = pl.struct("turn", within=within).rank("dense").cast(pl.Int64) - 1
+    return codes.filter(pl.col("turn").is_duplicated()).with_columns(answer=answer)
 
 
 def _alpha(answers: PairedAnswers, values: Array | None = None) -> float | None:
@@ -99,10 +124,10 @@ def _alpha(answers: PairedAnswers, values: Array | None = None) -> float | None:
     """
     if np.count_nonzero(answers.counts.sum(axis=0)) < 2:
         return None
-    n, (sums, squares) = answers.counts.sum(axis=1), answers.points(values)
-    within = _spread(n, sums, squares).sum()
-    overall = _spread(n.sum(), sums.sum(axis=0), squares.sum())
-    return float(1 - within / overall) if overall > 1e-9 * squares.sum() else None
+    n, points = answers.counts.sum(axis=1), answers.points(values)
+    within = _spread(n, *points).sum()
+    overall = _spread(n.sum(), *(part.sum(axis=0) for part in points))
+    return float(1 - within / overall) if overall > 1e-9 * points[1].sum() else None
 
 
 def alphas(data: Data) -> dict[str, float | None]:
@@ -130,7 +155,7 @@ def coincidences(answers: PairedAnswers) -> Array:
 
     Each answer is shared out among the other answers on its item, so each counts once.
     """
-    _, counts, split, split_items = answers
+    counts, (split, split_items, _) = answers.counts, answers.people
     each = 1 / (counts.sum(axis=1) - 1)
     scaled = sparse.diags_array(each[split_items]) @ split
     with_self = np.diag(each @ counts - scaled.sum(axis=0)) + (scaled.T @ split).toarray()
