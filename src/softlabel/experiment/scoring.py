@@ -39,8 +39,8 @@ class Scorer:
         self.labels, self.prior, self.order = labels, prior, order
         # For each figure, each lot's sum and its number of items.
         self.sums: dict[str, Array] = defaultdict(lambda: np.zeros((2, _LOTS)))
-        # For each divergence, how large one more item's might be.
-        self.largest: dict[str, float] = defaultdict(float)
+        # For each divergence, the largest, and the summed price of a vote for the runner-up.
+        self.extremes: dict[str, tuple[float, float]] = {}
         self.lot_of_group: dict[Any, int] = {}
         self.group_sizes: Counter[Any] = Counter()
         self.rng = np.random.default_rng(0)
@@ -109,7 +109,11 @@ class Scorer:
         """A figure and its 95% interval."""
         n_labels = len(self.labels)
         most = {"clark": n_labels**0.5, "canberra": n_labels, "earth_movers": n_labels - 1}
-        most |= {"brier": 2, **self.largest}
+        most["brier"] = 2
+        if name in self.extremes:
+            # A divergence has no ceiling. A usual mistake on top of the worst stands in for one.
+            worst, mistakes = self.extremes[name]
+            most[name] = worst + mistakes / self.items
         ends = -1 if name in (*_GAINS, "calibration_error") else 0, most.get(name, 1)
         # The size of the group that a new item would come in.
         unit = sum(size**2 for size in self.group_sizes.values()) / self.items or 1
@@ -183,10 +187,10 @@ class Scorer:
         divergence = metrics.OF_EACH_ROW["kl_divergence"]
         values = divergence(y, predicted)
         self._add_rows(name, lots, values)
-        # A divergence has no ceiling. Beyond the worst one seen lies the price of a usual mistake.
         runner_up = targets.sorted_degrees(predicted)[:, 1:2]
-        mistake = divergence(np.ones_like(runner_up), runner_up).mean()
-        self.largest[name] = max(self.largest[name], values.max() + mistake)
+        worst, mistakes = self.extremes.get(name, (0.0, 0.0))
+        mistakes += divergence(np.ones_like(runner_up), runner_up).sum()
+        self.extremes[name] = max(worst, values.max()), mistakes
 
     def _add_bins(self, lots: Array, y: Array, predicted: Array) -> None:
         confidence, degree = predicted.max(axis=1), targets.credit(y, predicted)
