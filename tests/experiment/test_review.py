@@ -7,26 +7,33 @@ from scipy import stats
 from sklearn.neighbors import KNeighborsClassifier
 
 import softlabel as sl
-from softlabel.experiment.review import chance_majority_wrong
+from softlabel.votes.true_shares import TrueShares
 
 
 def with_counts(X, counts):
     return replace(sl.Data.from_arrays(X, sl.normalize(counts)), counts=counts)
 
 
-def test_two_labels_give_the_beta_distribution():
-    counts = np.array([[1, 0], [2, 1], [9, 8], [500_500, 500_000], [0.5, 0]])
-    expected = np.array([[0.1, 0.9], [0.5, 0.5], [0, 1], [0.5, 0.5], [0.3, 0.7]])
-    exact = stats.beta.cdf(0.5, *(counts + 2 * expected).T)
-    np.testing.assert_allclose(chance_majority_wrong(counts, expected), exact, atol=5e-4)
+def chance_under_one_dirichlet(counts, common, size, labels):
+    shares = TrueShares(np.array(common), 1.0, size, np.array([1, 1e-300, 1e-300]), ())
+    return shares.chance_not_on_top(np.array(counts, float), None, np.array(labels))
+
+
+@pytest.mark.parametrize("size", [0.001, 2])
+def test_two_labels_give_the_beta_distribution(size):
+    counts = np.array([[1, 0], [2, 1], [9, 8], [500_500, 500_000], [0.5, 0], [0, 0]])
+    exact = stats.beta.cdf(0.5, *(counts + size * np.array([0.3, 0.7])).T)
+    found = chance_under_one_dirichlet(counts, [0.3, 0.7], size, [0] * 6)
+    np.testing.assert_allclose(found, exact, atol=2e-3)
 
 
 def test_several_labels_and_ties_agree_with_simulation():
     rng = np.random.default_rng(0)
-    counts, expected = np.array([[3, 1, 2, 0], [1, 0, 1, 1]]), rng.dirichlet(np.ones(4), 2)
-    tops = [rng.dirichlet(shape, 200_000).argmax(axis=1) for shape in counts + 2 * expected]
-    simulated = [np.mean(tops[0] != 0), 1 - np.mean(tops[1] != 1) / 3]
-    np.testing.assert_allclose(chance_majority_wrong(counts, expected), simulated, atol=5e-3)
+    counts, common = np.array([[3, 1, 2, 0], [1, 0, 1, 1]]), rng.dirichlet(np.ones(4))
+    tops = [rng.dirichlet(shape, 200_000).argmax(axis=1) for shape in counts + 2 * common]
+    simulated = [np.mean(tops[0] != 0), np.mean(tops[1] != 2)]
+    found = chance_under_one_dirichlet(counts, common, 2, [0, 2])
+    np.testing.assert_allclose(found, simulated, atol=5e-3)
 
 
 @pytest.fixture
@@ -53,9 +60,9 @@ def test_an_item_is_judged_by_a_model_that_never_saw_it(planted):
     assert first["id", "majority", "predicted"].rows() == [("1", "0", "1")]
 
 
-def test_shares_and_tiny_files_are_reviewed_with_a_warning(planted):
-    with pytest.warns(UserWarning, match="shares"):
-        assert set(sl.review(replace(planted, counts=None))["votes"]) == {10}
+def test_shares_are_refused_and_tiny_files_are_reviewed_by_their_votes(planted):
+    with pytest.raises(sl.InputError, match="Give counts"):
+        sl.review(replace(planted, counts=None))
     with pytest.warns(UserWarning, match="too few items"):
         assert sl.review(planted.take(slice(3)))["predicted"].null_count() == 3
 

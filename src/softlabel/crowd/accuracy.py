@@ -5,11 +5,14 @@ from scipy.special import expit, logit
 
 from softlabel._types import Array
 from softlabel.crowd.fitted import Fit, to_probabilities
+from softlabel.crowd.habits import agreement_beyond_chance
 from softlabel.crowd.kernels import PRIOR_VOTES
+from softlabel.votes.lowest import perfect_scores
 
 _GRID = np.linspace(0, 1, 401)
 _SUPPORTS = np.linspace(-8, 8, 65)  # log odds
-_LEVEL, _WORTH = 0.95, 0.8
+_LEVEL, _WORTH, _LUCK = 0.95, 0.8, 0.5
+_SHARED_MARGIN = 1.5
 
 
 def accuracies(fit: Fit) -> tuple[Array, Array, Array]:
@@ -31,6 +34,11 @@ def accuracies(fit: Fit) -> tuple[Array, Array, Array]:
     # The others' skills are estimates too, and the less they support a vote, the worse ones. So
     # votes count for less, by a factor that gives the intervals their coverage in simulation.
     worth = _WORTH * np.sqrt(weight @ np.tanh(support / 2) ** 2 / max(votes.sum(), 1))
+    if not fit.is_anchored and votes.any():
+        # Where agreement hardly stands out from chance, the model's support is mostly noise.
+        slope, error = agreement_beyond_chance(panel)
+        signal = max(np.average((slope / error) ** 2, weights=votes) - 1, 0.1)
+        worth *= np.sqrt(signal / (1 + signal))
     steps = np.searchsorted((_SUPPORTS[1:] + _SUPPORTS[:-1]) / 2, support)
     tally = np.bincount(
         panel.annotator * np.int64(len(_SUPPORTS)) + steps,
@@ -41,9 +49,28 @@ def accuracies(fit: Fit) -> tuple[Array, Array, Array]:
     p, s = (_GRID[1:] + _GRID[:-1]) / 2, expit(_SUPPORTS)[:, None]
     scores = tally @ np.log(s * p + (1 - s) * (1 - p))
     scores += (2 * team - 1) * logit(p)  # a prior of two votes at the team's accuracy
-    posterior = to_probabilities(scores)
-    mean = posterior @ p
-    below = np.cumsum(posterior, axis=1, out=posterior)
-    low = _GRID[(below < (1 - _LEVEL) / 2).sum(axis=1)]
-    high = _GRID[(below < (1 + _LEVEL) / 2).sum(axis=1) + 1]
-    return mean, low, high
+
+    def quantile(extra: Array, chance: float) -> Array:
+        return np.asarray((to_probabilities(scores + extra).cumsum(axis=1) < chance).sum(axis=1))
+
+    # Each end allows for a little more bad or good luck, as an exact interval does.
+    low = _GRID[quantile(_LUCK * np.log(1 - p), (1 - _LEVEL) / 2)]
+    high = _GRID[quantile(_LUCK * np.log(p), (1 + _LEVEL) / 2) + 1]
+    shared = np.bincount(panel.annotator, weight * _shared_mistakes(fit, right)[panel.item])
+    mean = to_probabilities(scores) @ p
+    low = mean - np.hypot(mean - low, _SHARED_MARGIN * np.maximum(shared, 0) / np.maximum(votes, 1))
+    return mean, np.maximum(low, 0), high
+
+
+def _shared_mistakes(fit: Fit, right: Array) -> Array:
+    """By item, how much less often votes are right if items differ in how hard they are.
+
+    The annotator model takes mistakes to be independent, so that those who agree are right.
+    """
+    panel = fit.panel
+    excess, rows = np.zeros(panel.n_items), (panel.voters > 1) & (panel.gold < 0)
+    if rows.any():
+        hits = np.bincount(panel.item, panel.weight * right, panel.n_items)[rows]
+        errors = perfect_scores(panel.counts[rows])["error_probability"]
+        excess[rows] = hits / panel.voters[rows] - (1 - errors)
+    return excess

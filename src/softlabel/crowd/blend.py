@@ -8,6 +8,7 @@ from scipy.special import log_softmax, logsumexp
 
 from softlabel._types import Array
 from softlabel.crowd.fitted import Fit, worth_of_each
+from softlabel.crowd.lone_votes import with_lone_votes_upheld
 from softlabel.crowd.panel import Panel
 from softlabel.crowd.pooled import pooled
 from softlabel.crowd.published import SUBTYPES, ebcc, with_subtypes
@@ -30,7 +31,7 @@ _DOUBT = 0.04
 def blend(
     panel: Panel, rng: np.random.Generator, out_of_fold: OutOfFold | None = None
 ) -> tuple[Array, Fit]:
-    """Items x labels; and the pooled model, by which annotators are judged."""
+    """Items x labels, before `with_doubt`; and the pooled model, which judges the annotators."""
     fit, log_prior = pooled(panel), None
     correlation = _correlation(fit, rng)
     for _ in range(_ROUNDS if out_of_fold else 0):
@@ -45,8 +46,12 @@ def blend(
         # Hidden votes do not test EBCC on lone votes, and it takes no care over them.
         share = weight * panel.can_be_checked.mean() * panel.can_be_checked[:, None]
         found += share * (ebcc(panel, rng, log_prior, correlation) - found)
-    found = (1 - _DOUBT) * found / found.sum(axis=1, keepdims=True) + _DOUBT / panel.n_labels
-    return panel.with_gold(found), fit
+    return with_lone_votes_upheld(panel, found / found.sum(axis=1, keepdims=True)), fit
+
+
+def with_doubt(panel: Panel, found: Array) -> Array:
+    """The chances of being right, which allow for mistakes that all voters share."""
+    return panel.with_gold((1 - _DOUBT) * found + _DOUBT / panel.n_labels)
 
 
 def _correlation(fit: Fit, rng: np.random.Generator) -> float:

@@ -18,11 +18,13 @@ class Fit:
         panel: The votes.
         log_prior: Each state's log chance before any vote: one row, or one for each item.
         log_chances: Entries x states: the log chance of that vote, in that state.
+        uses_inputs: Whether the prior comes from the items' inputs.
     """
 
     panel: Panel
     log_prior: Array
     log_chances: Array
+    uses_inputs: bool = False
 
     @cached_property
     def evidence(self) -> Array:
@@ -31,8 +33,9 @@ class Fit:
         return np.asarray(summing(panel.item, panel.n_items, panel.weight) @ self.log_chances)
 
     @property
-    def uses_inputs(self) -> bool:
-        return self.log_prior.ndim == 2
+    def is_anchored(self) -> bool:
+        """Whether anything but votes says what is right."""
+        return self.uses_inputs or bool((self.panel.gold >= 0).any())
 
     @property
     def is_checked(self) -> Array:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import chdtrc
 
-from softlabel._types import Array
+from softlabel._types import Array, Matrix
 from softlabel.crowd.fitted import Fit
 from softlabel.crowd.panel import Panel, summing
 from softlabel.targets import degree_of, one_hot
@@ -17,19 +17,16 @@ _NEARLY_ALWAYS, _STRONG_LEANING = 0.95, 0.25
 # To be suspected, someone must follow the items by under a third as much as the team does, and
 # by under 70% as much even if given the benefit of two standard errors.
 _LOW, _SURELY_LOW = 1 / 3, 0.7
+_PLAIN_ERRORS = 1.65  # and they must agree less than the others do, by a one-sided test at 5%
 _PATTERN_LEVEL, _LEAST_PATTERN = 0.02, 0.1
+_DIFFERENCE_LEVEL = 0.002
 _CLEAR_EXCESS = 2.3  # standard errors
 
 
 def leanings(panel: Panel) -> tuple[Array, Array]:
     """The label that each annotator gives most in excess of the others on the same items, and by
     what share of their votes. -1 and NaN where no excess is clear."""
-    entries = np.flatnonzero(panel.voters[panel.item] > 1)
-    turn, item = panel.turn[entries], panel.item[entries]
-    own = (panel.by_turn @ summing(panel.label, panel.n_labels).T)[turn].toarray()
-    others = panel.counts.astype(np.float32)[item]
-    others -= own
-    others /= np.maximum(panel.voters[item] - 1, 1)[:, None]
+    entries, own, others = _own_and_others(panel)
     excess = np.subtract(own, others, out=own)
     by_annotator = summing(panel.annotator[entries], panel.n_annotators, panel.weight[entries])
     total, squares = by_annotator @ excess, by_annotator @ np.square(excess, out=others)
@@ -37,6 +34,58 @@ def leanings(panel: Panel) -> tuple[Array, Array]:
     share[(total <= _LEANING_ERRORS * np.sqrt(squares)) | (share < _LEAST_LEANING)] = 0
     largest = share.max(axis=1).astype(float)
     return np.where(largest > 0, share.argmax(axis=1), -1), np.where(largest > 0, largest, np.nan)
+
+
+def agreement_beyond_chance(panel: Panel) -> tuple[Array, Array]:
+    """Each annotator's slope on the plain shares of their co-voters, and its standard error.
+
+    No model comes into it, so it cannot show a pattern that a model has read into noise.
+    """
+    entries, _, others = _own_and_others(panel)
+    who, weight = panel.annotator[entries], panel.weight[entries]
+    by_annotator = summing(who, panel.n_annotators, weight.astype(float))
+    along, spread = _following(by_annotator, who, panel.label[entries], others)
+    spread = np.maximum(by_annotator @ spread, 1e-3)
+    return by_annotator @ along / spread, np.sqrt(1 / panel.n_labels / spread)
+
+
+def annotators_differ(panel: Panel) -> bool:
+    """Whether some agree with their co-voters, or give a label, more than chance explains."""
+    entries, own, others = _own_and_others(panel)
+    who, weight = panel.annotator[entries], panel.weight[entries]
+    votes = np.bincount(who, weight)
+    if (n_people := np.count_nonzero(votes)) < 2:
+        return False
+    measures = [degree_of(others, panel.label[entries]), *(own - others).T]
+    for measure, level in zip(measures, [1, *[1 / panel.n_labels] * panel.n_labels], strict=True):
+        centred = measure - np.average(measure, weights=weight)
+        between = (np.bincount(who, weight * centred) ** 2 / np.maximum(votes, 1e-9)).sum()
+        variance = max(np.average(centred**2, weights=weight), 1e-9)
+        if chdtrc(n_people - 1, between / variance) < _DIFFERENCE_LEVEL * level:
+            return True
+    return False
+
+
+def _own_and_others(panel: Panel) -> tuple[Array, Array, Array]:
+    """The entries on items with several voters; for each, its annotator's shares and the rest's."""
+    entries = np.flatnonzero(panel.voters[panel.item] > 1)
+    turn, item = panel.turn[entries], panel.item[entries]
+    own = (panel.by_turn @ summing(panel.label, panel.n_labels).T)[turn].toarray()
+    others = panel.counts.astype(np.float32)[item]
+    others -= own
+    others /= np.maximum(panel.voters[item] - 1, 1)[:, None]
+    return entries, own, others
+
+
+def _following(
+    by_annotator: Matrix, who: Array, said: Array, reference: Array
+) -> tuple[Array, Array]:
+    """For each vote, the two terms of the slope of its annotator's votes on the reference."""
+    sums = np.column_stack([by_annotator @ column for column in reference.T])
+    usual = sums / np.maximum(by_annotator.sum(axis=1), 1)[:, None]
+    departure = usual.astype(np.float32)[who]
+    np.subtract(reference, departure, out=departure)
+    return degree_of(departure, said), np.einsum("ij,ij->i", departure, departure)
 
 
 def flags(fit: Fit, leaning: Array) -> Array:
@@ -58,6 +107,11 @@ def flags(fit: Fit, leaning: Array) -> Array:
     votes = given.sum(axis=1).round(3)
     one_label = given.max(axis=1) >= _NEARLY_ALWAYS * votes
     suspected = _ignores_items(panel, weight, reference, given)
+    if not fit.is_anchored:
+        slope, error = agreement_beyond_chance(panel)
+        say = error**-2
+        others = (say @ slope - say * slope) / np.maximum(say.sum() - say, 1e-9)
+        suspected &= slope + _PLAIN_ERRORS * error < others
     suspected |= one_label & (leaning >= _STRONG_LEANING)
 
     found = np.where(votes < FEWEST_VOTES, TOO_FEW, "").astype(object)
@@ -78,25 +132,35 @@ def flags(fit: Fit, leaning: Array) -> Array:
 
 
 def _ignores_items(panel: Panel, weight: Array, reference: Array, given: Array) -> Array:
-    """Whose votes follow the reference far less than the team's do.
+    """Whose votes follow the reference far less than those of the team, and of their co-voters.
 
     The measure is the slope of the votes on the reference: 1 if they always match, and 0 for any
     way of guessing. With two labels it is sensitivity plus specificity minus 1. `given` counts
     each annotator's votes by label.
     """
     by_annotator = summing(panel.annotator, panel.n_annotators, weight.astype(float))
-    sums = np.column_stack([by_annotator @ column for column in reference.T])
-    usual = sums / np.maximum(given.sum(axis=1, keepdims=True), 1)
-    along = by_annotator @ degree_of(reference, panel.label) - (given * usual).sum(axis=1)
-    squares = by_annotator @ np.einsum("ij,ij->i", reference, reference)
-    spread = np.maximum(squares - (sums * usual).sum(axis=1), 1e-3)
+    who, votes = panel.annotator, np.maximum(given.sum(axis=1), 1)
+    each_along, each_spread = _following(by_annotator, who, panel.label, reference)
+    along, spread = by_annotator @ each_along, np.maximum(by_annotator @ each_spread, 1e-3)
     slope = along / spread
-    at_most = slope + 2 * np.sqrt(0.5 / spread)  # the error, by Popoviciu's bound on a variance
+
+    def beside(each: Array, is_member: Array) -> Array:
+        """By annotator, the sum of what the other members have on the same items."""
+        # Two votes are each other's reference. There the other's whole record is taken instead.
+        each = np.where(panel.voters[panel.item] > 2, each, (by_annotator @ each / votes)[who])
+        each = each * weight * is_member[who]
+        return np.asarray(by_annotator @ (np.bincount(panel.item, each)[panel.item] - each))
 
     def far_below(is_member: Array) -> Array:
         tops, bottoms = along * is_member, spread * is_member
-        team = (tops.sum() - tops) / np.maximum(bottoms.sum() - bottoms, 1.0)
-        return np.asarray((slope < _LOW * team) & (at_most < _SURELY_LOW * team))
+        evidence = np.maximum(bottoms.sum() - bottoms, 1.0)
+        team = (tops.sum() - tops) / evidence
+        # Someone who is given the hard items is set against the others on those items.
+        nearby = (beside(each_along, is_member) + team) / (beside(each_spread, is_member) + 1)
+        standard = np.minimum(team, nearby)
+        # The error of both slopes, by Popoviciu's bound on a variance.
+        error = np.sqrt(0.5 / spread + 0.5 * _SURELY_LOW**2 / evidence)
+        return np.asarray((slope < _LOW * standard) & (slope + 2 * error < _SURELY_LOW * standard))
 
     # Many careless people would lower the standard, so the plainest cases are first set aside.
     return far_below(~far_below(np.ones(len(slope), bool)))

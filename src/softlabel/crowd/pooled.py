@@ -7,8 +7,10 @@ vouches for itself (collapsed variational inference: Asuncion et al., UAI 2009).
 """
 
 import numpy as np
+from scipy import sparse
+from scipy.special import log_softmax
 
-from softlabel._types import Array
+from softlabel._types import Array, Matrix
 from softlabel.crowd.fitted import Fit
 from softlabel.crowd.kernels import PRIOR_VOTES, counts_to_chances
 from softlabel.crowd.panel import Panel, has_settled
@@ -23,6 +25,8 @@ _KNOWING, _ASSUMED_VOTES = 0.7, 5.0
 _KNOWING_BESIDE_INPUTS = 0.9
 # In the team's habits nobody counts for more than this many votes, however busy they were.
 _MOST_SAY = 50.0
+# In a batch, a label's share is this far from the usual, and these standard errors more.
+_BATCH_EXCESS, _BATCH_ERRORS = 0.1, 3.0
 
 
 def pooled(panel: Panel, log_prior: Array | None = None) -> Fit:
@@ -30,6 +34,7 @@ def pooled(panel: Panel, log_prior: Array | None = None) -> Fit:
     team = team_habits(panel, _KNOWING if log_prior is None else _KNOWING_BESIDE_INPUTS)
     chances = np.empty((len(panel.item), panel.n_labels), np.float32)
     is_lone = ~panel.can_be_checked[panel.item] & (panel.weight > 0) & (log_prior is None)
+    batches = _batches(panel)
 
     def update(belief: Array, counted: Array) -> Fit:
         _fill(chances, panel, counted, team)
@@ -37,7 +42,10 @@ def pooled(panel: Panel, log_prior: Array | None = None) -> Fit:
         if is_lone.any():
             chances[is_lone] = _lone_chances(panel, is_lone, counted, team, common)
         prior = np.log(common) if log_prior is None else log_prior
-        return Fit(panel, prior.astype(np.float32), np.log(chances, out=chances))
+        if log_prior is None and batches.nnz:
+            prior = _by_batch(prior, batches, belief)
+        logs = np.log(chances, out=chances)
+        return Fit(panel, prior.astype(np.float32), logs, uses_inputs=log_prior is not None)
 
     belief = panel.with_gold(panel.shares.astype(np.float32))
     if (known := panel.gold >= 0).any():
@@ -71,6 +79,39 @@ def team_habits(panel: Panel, knowing: float) -> Array:
     say = 1 / (1 + votes / _MOST_SAY)
     np.add.at(habits.T, answers.label, confusions * say[answers.annotator, None])
     return np.asarray(habits)
+
+
+def _batches(panel: Panel) -> Matrix:
+    """Items x batches: shares of the votes. Empty unless somebody has a batch of their own.
+
+    They do if they were plainly given some labels more than others, which shows in what other
+    people said of their items. Everyone else shares one batch.
+    """
+    entries = np.flatnonzero(panel.voters[panel.item] > 1)
+    item, who, weight = panel.item[entries], panel.annotator[entries], panel.weight[entries]
+    each = weight / (panel.voters[item] - 1)
+    shape = panel.n_annotators, panel.n_items
+    others = sparse.csr_array((each, (who, item)), shape) @ panel.counts
+    np.subtract.at(others, (who, panel.label[entries]), each)
+    votes = np.maximum(others.sum(axis=1, keepdims=True), 1)
+    usual = others.sum(axis=0) / max(others.sum(), 1)
+    by_chance = _BATCH_ERRORS * np.sqrt(np.maximum(usual * (1 - usual), 0) / votes)
+    has_batch = (abs(others / votes - usual) > _BATCH_EXCESS + by_chance).any(axis=1)
+    own = (panel.weight > 0) & has_batch.any()
+    batch = (np.cumsum(has_batch) * has_batch)[panel.annotator[own]]
+    share = panel.weight[own] / panel.voters[panel.item[own]]
+    return sparse.csr_array((share, (panel.item[own], batch)), (panel.n_items, has_batch.sum() + 1))
+
+
+def _by_batch(log_prior: Array, batches: Matrix, belief: Array) -> Array:
+    """The prior, moved toward the labels of each item's batch.
+
+    Without that, people who only saw cats would be taken for people who always say cat.
+    """
+    common = _frequencies(belief)
+    own = batches.T @ belief + common
+    moved = np.log(own / own.sum(axis=1, keepdims=True) / common)
+    return np.asarray(log_softmax(log_prior + batches @ moved, axis=1))
 
 
 def _lone_chances(

@@ -1,31 +1,33 @@
 """Ranks items by how likely it is that more votes would overturn their majority."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy import special
 
 from softlabel import targets
+from softlabel._progress import say
 from softlabel._text import unused
 from softlabel._types import Array
+from softlabel.crowd.blend import blend
+from softlabel.crowd.habits import annotators_differ
 from softlabel.errors import InputError
 from softlabel.estimators.registry import make
 from softlabel.features.pretrained import request
 from softlabel.io.table import listing
-from softlabel.pipeline.consensus import find, names_annotators
+from softlabel.pipeline.consensus import names_annotators, panel_of
 from softlabel.pipeline.crossfit import Crossfit
 from softlabel.votes import Data, Questions
+from softlabel.votes.lowest import alike_items, why_no_estimate
 from softlabel.votes.questions import each_question
 from softlabel.votes.summary import readable_inputs
+from softlabel.votes.true_shares import TrueShares
 
 _DEFAULT_METHOD = "sa-bfgs"
-_MODEL_VOTES = 2.0  # a prediction counts for as much as this many votes
 _ENOUGH_VOTES = 10
 _SETTLED_CHANCE = 0.05
 _NARROW_MARGIN = 0.1
-_NODES = 32
+_CHANCE, _URGENCY = "chance_majority_wrong", "\0urgency"
 _NO_VOTES, _DISAGREE = "no votes", "model and annotators disagree"
 _AMBIGUOUS, _TOO_FEW, _SETTLED = "truly ambiguous", "too few votes", "settled"
 _REASONS = _NO_VOTES, _DISAGREE, _AMBIGUOUS, _TOO_FEW, _SETTLED
@@ -43,11 +45,12 @@ def review(
 ) -> pl.DataFrame:
     """List the items of `data` that are most worth more votes, most urgent first.
 
-    Where `data` says who voted, the chance that a majority is wrong comes from `sl.consensus`.
-    Otherwise an item's true distribution is taken to follow a Dirichlet of its votes plus twice
-    its prediction. Predictions are out of fold, by `method`, a name or any classifier; this
-    package's own are tuned on their grids. Items with no votes yet are ranked by the prediction
-    alone. `reason` keeps only the items with that reason, and `top` only that many.
+    The chance that a majority is wrong rests on the item's votes, on its prediction, and on how
+    sharp the shares of all items prove to be. Where named annotators differ, it allows for who
+    voted, as `sl.consensus` does. It is null where too few items have two votes to tell it.
+    Predictions are out of fold, by `method`, a name or any classifier; this package's own are
+    tuned on their grids. Items with no votes yet are ranked by the prediction alone.
+    `reason` keeps only the items with that reason, and `top` only that many.
     `embed` and `pretrained` are as in `sl.train`.
 
     The columns are `id`, `reason`, `chance_majority_wrong`, `votes`, `majority`, `majority_share`
@@ -65,30 +68,64 @@ def review(
     if isinstance(data, Questions):
         asked = np.repeat(list(questions), [len(own) for own in lists])
         listed = listed.with_columns(pl.Series(unused("question", listed.columns), asked))
-    listed = listed.sort("chance_majority_wrong", descending=True, maintain_order=True)
+    listed = listed.sort(_URGENCY, descending=True, maintain_order=True).drop(_URGENCY)
     return listed.filter(pl.col("reason").is_in(wanted))[:top]
 
 
 def _all_items(data: Data, method: Any, seed: int, embed: str | None) -> pl.DataFrame:
     if data.counts is None:
-        warnings.warn(
-            f"The data holds shares, not counts, so each item is taken to have {_ENOUGH_VOTES} "
-            "votes. Give counts for a better list.",
-            stacklevel=3,
+        raise InputError(
+            f"{data.name} holds shares, which do not say how many people voted, so nothing tells "
+            "whether more votes would overturn a majority. Give counts: each share times the "
+            "item's number of votes."
         )
     estimator = make(method) if isinstance(method, str) else method
     if names_annotators(data) and method == _DEFAULT_METHOD:
         estimator = None  # the consensus has a quicker form of it, since it fits several times
     crossfit = Crossfit.of(data, estimator, seed, embed)
-    found = None
+    grid = {} if crossfit is None else crossfit.grid
+    modelled = None if crossfit is None else crossfit(data.y, data.weights)
+    majority = _majority(data, modelled)
+    chance, least_voted = _by_shares(data.counts, modelled, majority)
+    unvoted = [] if data.unvoted is None else [_unvoted(data, crossfit, least_voted)]
+
+    consensus = []
     if names_annotators(data):
-        found = find(data, None, crossfit, seed).probabilities
-    elif crossfit is not None:
-        crossfit(data.y, data.weights)
-    listed = _voted(data, found, None if crossfit is None else crossfit.predicted)
-    if data.unvoted is not None:
-        listed = pl.concat([listed, _unvoted(data, found, crossfit)], how="diagonal_relaxed")
+        panel = panel_of(data)
+        if crossfit is not None:
+            crossfit.grid = grid  # the consensus is another target, with its own best settings
+        found = blend(panel, np.random.default_rng(seed), crossfit)[0]
+        consensus = [_top_labels(data, found).alias("consensus")]
+        if annotators_differ(panel):
+            majority, modelled = (
+                _majority(data, found),
+                None if crossfit is None else crossfit.predicted,
+            )
+            chance = 1 - targets.degree_of(found, majority)
+    listed = _voted(data, chance, majority, modelled).with_columns(consensus)
+    listed = pl.concat([listed, *unvoted], how="diagonal_relaxed")
+    listed = listed.with_columns(pl.col(_CHANCE).alias(_URGENCY))
+    if why := why_no_estimate(data.counts):
+        say(f"Note: Items with under two votes are ranked, but are given no chance: {why}.")
+        listed = listed.with_columns(pl.when(pl.col("votes") >= 2).then(_CHANCE))
     return _with_texts_and_counts(listed, data)
+
+
+def _majority(data: Data, preferred: Array | None) -> Array:
+    """Each item's top label. Of tied ones it is the preferred, or the commonest; then by lot."""
+    preferred = data.y.mean(axis=0) if preferred is None else preferred
+    best = targets.is_top(np.where(targets.is_top(data.y), preferred, -1.0))
+    return targets.drawn_top_label(best + data.y / 2)
+
+
+def _by_shares(counts: Array, modelled: Array | None, majority: Array) -> tuple[Array, TrueShares]:
+    """The chance that each majority is wrong; and the shares of the items with the fewest votes."""
+    chance, fitted = np.empty(len(counts)), []
+    for rows in alike_items(counts):
+        own = None if modelled is None else modelled[rows]
+        fitted.append(TrueShares.fit(counts[rows], own).or_all_alike(counts[rows], own))
+        chance[rows] = fitted[-1].chance_not_on_top(counts[rows], own, majority[rows])
+    return chance, fitted[0]
 
 
 def _reason_named(words: str) -> str:
@@ -98,40 +135,29 @@ def _reason_named(words: str) -> str:
     return found[0]
 
 
-def _voted(data: Data, found: Array | None, modelled: Array | None) -> pl.DataFrame:
-    """The items that have votes, in their order. `found` is their consensus, if there is one."""
-    counts = data.y * _ENOUGH_VOTES if data.counts is None else data.counts
-    expected = np.broadcast_to(data.y.mean(axis=0), data.y.shape) if modelled is None else modelled
-    preferred = expected if found is None else found
-    majority = targets.top_label(np.where(targets.is_top(data.y), preferred, -1.0))
-    if found is None:
-        chance = chance_majority_wrong(counts, expected)
-    else:
-        chance = 1 - targets.degree_of(found, majority)
-    votes = counts.sum(axis=1).round(6)
-    listed = pl.DataFrame(
+def _voted(data: Data, chance: Array, majority: Array, modelled: Array | None) -> pl.DataFrame:
+    """The items that have votes, in their order."""
+    assert data.counts is not None
+    votes = data.counts.sum(axis=1).round(6)
+    return pl.DataFrame(
         {
             "id": pl.Series(data.ids, dtype=pl.String),
             "reason": _reasons(data.y, votes, chance, majority, modelled),
-            "chance_majority_wrong": chance.round(6),
+            _CHANCE: chance.round(6),
             "votes": _whole(votes),
             "majority": pl.Series(data.labels).gather(majority),
             "majority_share": targets.degree_of(data.y, majority),
         }
     ).with_columns(predicted=_top_labels(data, modelled))
-    return listed if found is None else listed.with_columns(consensus=_top_labels(data, found))
 
 
-def _unvoted(data: Data, found: Array | None, crossfit: Crossfit | None) -> pl.DataFrame:
+def _unvoted(data: Data, crossfit: Crossfit | None, shares: TrueShares) -> pl.DataFrame:
     """The items with no votes. Their predicted label stands in for a majority."""
     assert data.unvoted is not None
-    y, weights = (data.y, data.weights) if found is None else (found, None)
-    modelled = None if crossfit is None else crossfit.predict_new(data.unvoted.X, y, weights)
-    expected = y.mean(axis=0, keepdims=True) if modelled is None else modelled
-    if found is None:
-        chance = _chance_not_on_top(_shapes(0.0, expected), targets.top_shares(expected))
-    else:
-        chance = 1 - expected.max(axis=1)
+    X = data.unvoted.X
+    modelled = None if crossfit is None else crossfit.predict_new(X, data.y, data.weights)
+    expected = shares.common[None] if modelled is None else modelled
+    chance = shares.chance_not_on_top(0 * expected, modelled, targets.top_label(expected))
     return pl.DataFrame({"id": data.unvoted.ids}).with_columns(
         reason=pl.lit(_NO_VOTES),
         chance_majority_wrong=np.resize(chance.round(6), len(data.unvoted.ids)),
@@ -147,7 +173,8 @@ def _with_texts_and_counts(listed: pl.DataFrame, data: Data) -> pl.DataFrame:
         more = readable_inputs(data.unvoted.X)
         texts = [pl.concat(parts) for parts in zip(texts, more, strict=True)]
     padding = (0, len(listed) - len(data.y))
-    counts = np.pad(data.y if data.counts is None else _whole(data.counts), (padding, (0, 0)))
+    assert data.counts is not None
+    counts = np.pad(_whole(data.counts), (padding, (0, 0)))
     columns = {cells.name: cells for cells in listed}
     for cells in (*texts, *map(pl.Series, data.labels, counts.T)):
         columns[unused(cells.name, columns)] = cells
@@ -162,35 +189,6 @@ def _top_labels(data: Data, probabilities: Array | None) -> pl.Series | pl.Expr:
 
 def _whole(counts: Array) -> Array:
     return counts if (counts % 1).any() else counts.astype(np.int64)
-
-
-def chance_majority_wrong(counts: Array, expected: Array) -> Array:
-    """The chance that another label is truly on top; for a tie, the mean over the tied labels."""
-    shares = targets.top_shares(targets.normalize(counts))
-    return _chance_not_on_top(_shapes(counts, expected), shares)
-
-
-def _shapes(counts: Array | float, expected: Array) -> Array:
-    return np.asarray(counts + _MODEL_VOTES * np.maximum(expected, 1e-9))
-
-
-def _chance_not_on_top(shapes: Array, shares: Array) -> Array:
-    """The mean, over labels by their `shares`, of the chance not to lead a Dirichlet's draw.
-
-    A Dirichlet draw is independent gamma draws, rescaled. So a label is on top with the chance
-    that all other gammas fall below its own, integrated here over the quantiles of its own.
-    """
-    nodes, node_weights = np.polynomial.legendre.leggauss(_NODES)
-    rows, tops = np.nonzero(shares)
-    wrong = np.empty(len(rows))
-    step = max(1, 50_000 // shapes.shape[1])
-    for start in range(0, len(rows), step):
-        part = slice(start, start + step)
-        own = special.gammaincinv(shapes[rows[part], tops[part], None], (nodes + 1) / 2)
-        below = special.gammainc(shapes[rows[part], :, None], own[:, None, :])
-        below[np.arange(len(own)), tops[part]] = 1.0
-        wrong[part] = (1.0 - below.prod(axis=1)) @ node_weights / 2
-    return np.bincount(rows, wrong * shares[rows, tops], len(shapes))
 
 
 def _reasons(

@@ -11,8 +11,9 @@ import polars as pl
 from softlabel import targets
 from softlabel._progress import say
 from softlabel._types import Array
-from softlabel.crowd.blend import blend
+from softlabel.crowd.blend import blend, with_doubt
 from softlabel.crowd.fitted import Fit
+from softlabel.crowd.lone_votes import with_lone_votes_upheld
 from softlabel.crowd.panel import Panel
 from softlabel.crowd.pooled import pooled
 from softlabel.crowd.published import PUBLISHED
@@ -115,7 +116,8 @@ def consensus(
         return find(data, known, Crossfit.of(data, None, random_state, embed), random_state)
     panel = panel_of(data, known)
     found = PUBLISHED[method](panel, np.random.default_rng(random_state)).astype(float)
-    return Consensus(targets.normalize(found), data.ids, data.labels, data, panel)
+    found = with_lone_votes_upheld(panel, targets.normalize(found))
+    return Consensus(found, data.ids, data.labels, data, panel)
 
 
 @overload
@@ -164,7 +166,7 @@ def find(data: Data, gold: Array | None, crossfit: Crossfit | None, seed: int) -
     if crossfit is not None and not fit.uses_inputs:
         say("Note: The inputs do not help to predict the votes, so they are not used.")
     _warn_of_little_overlap(panel, fit.uses_inputs)
-    return Consensus(found, data.ids, data.labels, data, fit)
+    return Consensus(with_doubt(panel, found), data.ids, data.labels, data, fit)
 
 
 def names_annotators(data: Data) -> bool:
@@ -199,10 +201,9 @@ def _method_named(name: str) -> str:
 
 def _warn_of_little_overlap(panel: Panel, uses_inputs: bool) -> None:
     if not panel.can_be_checked.any():
-        rests_on = "they are judged by the inputs alone" if uses_inputs else "each vote stands"
         warnings.warn(
-            f"No item has votes from two annotators, so {rests_on}, and their accuracy is "
-            "partly assumed. Have some items labelled twice, or by an expert.",
+            "No item has votes from two annotators, so each vote stands, and nothing tells how "
+            "often they are right. Have some items labelled twice, or by an expert.",
             InputWarning,
             stacklevel=4,
         )

@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.utils.extmath import randomized_svd
 
 from softlabel._types import Array
+from softlabel.errors import InputWarning
 from softlabel.estimators.linear import SA_BFGS
 from softlabel.estimators.registry import method_of
 from softlabel.estimators.wrapper import taking_distributions
@@ -56,6 +57,7 @@ class Crossfit:
             warnings.warn(
                 "There are too few items or groups to train a model, so the result rests on "
                 "votes alone.",
+                InputWarning,
                 stacklevel=3,
             )
             return None

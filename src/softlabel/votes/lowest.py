@@ -8,6 +8,7 @@ import numpy as np
 
 from softlabel._types import Array
 
+_SCORES = ("error_probability", "kl_divergence")
 _MOST_VALUES = 400_000  # items x labels
 # So few items with one vote cannot move a figure by much, whatever they are like.
 _NEGLIGIBLE_SHARE = 0.02
@@ -21,16 +22,21 @@ def estimated_lowest(counts: Array | None) -> dict[str, float] | None:
     """
     if counts is None or why_no_estimate(counts):
         return None
+    from softlabel.votes.true_shares import even_sample
+
+    return {name: float(x.mean()) for name, x in perfect_scores(even_sample(counts)).items()}
+
+
+def perfect_scores(counts: Array) -> dict[str, Array]:
+    """Those scores for each item, taking items with one vote to be like those with few."""
     from softlabel.votes.true_shares import TrueShares
 
-    if (counts := counts[:, counts.any(axis=0)]).shape[1] < 2:
-        return {"error_probability": 0.0, "kl_divergence": 0.0}
-    parts = [counts[rows] for rows in alike_items(counts)]
-    scores = [TrueShares.fit(part).perfect_scores(part) for part in parts]
-    return {
-        name: float(np.average([one[name] for one in scores], weights=list(map(len, parts))))
-        for name in scores[0]
-    }
+    found = {name: np.zeros(len(counts)) for name in _SCORES}
+    if (counts := counts[:, counts.any(axis=0)]).shape[1] > 1:
+        for rows in alike_items(counts):
+            for name, each in TrueShares.fit(counts[rows]).perfect_scores(counts[rows]).items():
+                found[name][rows] = each
+    return found
 
 
 def why_no_estimate(counts: Array | None) -> str | None:
@@ -120,5 +126,4 @@ class CountSample:
 
 def lowest_fields(estimates: dict[str, float] | None) -> dict[str, float | None]:
     """The result of `estimated_lowest`, under the names that JSON output gives it."""
-    names = ("error_probability", "kl_divergence")
-    return {f"estimated_lowest_{name}": estimates[name] if estimates else None for name in names}
+    return {f"estimated_lowest_{name}": estimates[name] if estimates else None for name in _SCORES}

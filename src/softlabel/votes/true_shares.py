@@ -5,7 +5,8 @@ kinds: its shares are drawn from a Dirichlet about the expected ones, or one lab
 and the others split the rest. The mixture of kinds is the one that best explains the counts.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
 from typing import Self
 
 import numpy as np
@@ -21,10 +22,11 @@ _SIZE_RATIOS = np.array([1, 0.25, 4])
 # How far the leading label's share is from an even one to all the votes; and how closely that
 # label follows the expected shares, as a power of them.
 _LEADS, _POWERS = (0.1, 0.25, 0.4, 0.55, 0.7, 0.8, 0.9, 0.96), (1.0, 2.0, 4.0)
-# Few votes leave the mixture open. These made-up items then settle it, mostly for one Dirichlet.
-_ASSUMED_ITEMS = np.r_[3, 0.5, 0.5, np.full(len(_LEADS) * len(_POWERS), 0.03)]
+# Few votes leave the mixture open. These made-up items then settle it, in part for one Dirichlet.
+_ASSUMED_ITEMS = np.r_[1.5, 0.2, 0.2, np.full(len(_LEADS) * len(_POWERS), 0.06)]
 _USUAL_SIZE, _SPREAD_OF_LOG_SIZE = 2.0, 3.0
-_ROUNDS, _NEGLIGIBLE = 200, 1e-3
+_DOUBT_OF_ALL_ALIKE = 0.7  # log odds
+_ROUNDS, _NEGLIGIBLE = 400, 1e-3
 
 
 def even_sample(rows: Array) -> Array:
@@ -39,13 +41,15 @@ class TrueShares:
         common: The mean shares.
         trust: The power to which a prediction's departure from `common` is borne out.
         size: The sum of the main Dirichlet's parameters. The smaller, the sharper the shares.
-        weights: How common each kind of item is.
+        weights: How common each kind of item is: the Dirichlets, then the `led_kinds`.
+        led_kinds: The lead and the power of each kind in which one label has a set share.
     """
 
     common: Array
     trust: float
     size: float
     weights: Array
+    led_kinds: tuple[tuple[float, float], ...] = tuple(product(_LEADS, _POWERS))
 
     @classmethod
     def fit(cls, counts: Array, predicted: Array | None = None) -> Self:
@@ -75,6 +79,26 @@ class TrueShares:
             weights = _ASSUMED_ITEMS + weights * ((times / (chances @ weights)) @ chances)
         return with_settings(best, weights)
 
+    def or_all_alike(self, counts: Array, predicted: Array | None) -> Self:
+        """Allow that all items are equally clear, as far as that explains the votes as well.
+
+        Few votes often cannot tell this from a mixture, and it makes a majority far safer.
+        """
+        from scipy.optimize import minimize
+
+        counts = even_sample(counts)
+        predicted = None if predicted is None else even_sample(predicted)
+        expected = self.expected(predicted)
+
+        def loss(kind: Array) -> float:
+            return -float(special.logsumexp(self._log_leaders(counts, expected, *kind), 1).mean())
+
+        best = minimize(loss, [0.5, 1.5], bounds=[(0.01, 0.999), (0.5, 8)])
+        mixed = special.logsumexp(self._log_chances(counts, predicted), 1, self.weights).sum()
+        chance = special.expit(-best.fun * len(counts) - mixed - _DOUBT_OF_ALL_ALIKE)
+        weights = np.r_[(1 - chance) * self.weights + 1e-300, chance + 1e-300]
+        return replace(self, weights=weights, led_kinds=(*self.led_kinds, tuple(best.x)))
+
     def expected(self, predicted: Array | None) -> Array:
         """The mean shares before any vote: a row for each prediction, or one for all items."""
         if predicted is None:
@@ -95,33 +119,32 @@ class TrueShares:
         for kind, size in zip(kinds, self.size * _SIZE_RATIOS, strict=False):
             shapes = (counts + size * expected)[kind > 0]
             wrong[kind > 0] += kind[kind > 0] * _chance_not_on_top(shapes, labels[kind > 0])
-        for kind, (lead, power) in zip(kinds[len(_SIZE_RATIOS) :], _led_kinds(), strict=True):
+        for kind, (lead, power) in zip(kinds[len(_SIZE_RATIOS) :], self.led_kinds, strict=True):
             leaders = special.softmax(self._log_leaders(counts, expected, lead, power), axis=1)
             on_top = targets.top_shares(self._led_shares(lead))
             wrong += kind * (1 - np.einsum("ij,ji->i", leaders, on_top[:, labels]))
         return np.asarray(np.clip(wrong / kinds.sum(axis=0), 0, 1)[copies.ravel()])
 
-    def perfect_scores(self, counts: Array) -> dict[str, float]:
-        """The error probability and KL divergence of a model that knew these items' shares."""
-        counts, times = np.unique(even_sample(counts), axis=0, return_counts=True)
-        kinds = self._kinds(counts, None) * times / times.sum()
-        shares, rng = targets.normalize(counts), np.random.default_rng(0)
-        largest = logs = 0.0
+    def perfect_scores(self, counts: Array) -> dict[str, Array]:
+        """Each item's error probability and KL divergence, for a model that knew its shares."""
+        counts, copies = np.unique(counts, axis=0, return_inverse=True)
+        kinds, shares = self._kinds(counts, None), targets.normalize(counts)
+        rng, (largest, logs) = np.random.default_rng(0), np.zeros((2, len(counts)))
         for kind, size in zip(kinds, self.size * _SIZE_RATIOS, strict=False):
             shapes = counts + size * self.common
-            n_draws = int(np.clip(_DRAWN_VALUES // shapes.size, 1, 4000))
+            n_draws = int(np.clip(_DRAWN_VALUES // shapes.size, 1, 2000))
             drawn = rng.gamma(shapes, size=(n_draws, *shapes.shape))
             totals = np.maximum(drawn.sum(axis=2), np.finfo(float).tiny)
-            largest += kind @ (drawn.max(axis=2) / totals).mean(axis=0)
+            largest += kind * (drawn.max(axis=2) / totals).mean(axis=0)
             own = special.digamma(shapes) - special.digamma(shapes.sum(axis=1, keepdims=True))
-            logs += kind @ (shares * own).sum(axis=1)
-        for kind, (lead, power) in zip(kinds[len(_SIZE_RATIOS) :], _led_kinds(), strict=True):
+            logs += kind * (shares * own).sum(axis=1)
+        for kind, (lead, power) in zip(kinds[len(_SIZE_RATIOS) :], self.led_kinds, strict=True):
             leaders = special.softmax(self._log_leaders(counts, self.common, lead, power), axis=1)
             led = self._led_shares(lead)
-            largest += kind @ leaders @ led.max(axis=1)
-            logs += ((leaders.T * kind) @ shares * np.log(led)).sum()
-        divergence = -logs - times @ targets.entropy(shares) / times.sum()
-        return {"error_probability": float(1 - largest), "kl_divergence": float(max(divergence, 0))}
+            largest += kind * (leaders @ led.max(axis=1))
+            logs += kind * (leaders @ np.log(led) * shares).sum(axis=1)
+        found = {"error_probability": 1 - largest, "kl_divergence": -logs - targets.entropy(shares)}
+        return {name: np.maximum(each, 0)[copies.ravel()] for name, each in found.items()}
 
     def _kinds(self, counts: Array, predicted: Array | None) -> Array:
         """Kinds x items: the chance of each, given the votes."""
@@ -134,7 +157,7 @@ class TrueShares:
         drawn = [_log_chance(counts, size * expected) for size in self.size * _SIZE_RATIOS]
         led = [
             np.logaddexp.reduce(self._log_leaders(counts, expected, *kind), axis=1)
-            for kind in _led_kinds()
+            for kind in self.led_kinds
         ]
         return np.column_stack(drawn + led)
 
@@ -148,10 +171,6 @@ class TrueShares:
         """Items x labels: the log chance that the label leads, and that the votes are these."""
         before = special.log_softmax(power * np.log(expected), axis=-1)
         return np.asarray(before + counts @ np.log(self._led_shares(lead)).T)
-
-
-def _led_kinds() -> list[tuple[float, float]]:
-    return [(lead, power) for lead in _LEADS for power in _POWERS]
 
 
 def _log_chance(counts: Array, shapes: Array) -> Array:
