@@ -45,13 +45,15 @@ class Vocabulary:
 
     @classmethod
     def fit(cls, texts: pl.Series, unit: str) -> Self:
-        """Keep every term, or the most widespread ones if there are too many."""
+        """Keep the terms that several texts share, or the most widespread if there are too many.
+
+        A term of one text alone teaches nothing about others, and would give that text away to
+        whoever gets the model's file.
+        """
         counts, terms = _count(texts, unit, None)
         spread = np.bincount(counts.indices, minlength=len(terms))
-        kept = np.arange(len(terms))
-        if len(terms) > _MOST_TERMS:
-            kept = np.argsort(-spread, kind="stable")[:_MOST_TERMS]
-            kept = np.sort(kept[spread[kept] > 1])
+        kept = np.argsort(-spread, kind="stable")[:_MOST_TERMS]
+        kept = np.sort(kept[spread[kept] > 1])
         idf = 1.0 + np.log((1.0 + len(texts)) / (1.0 + spread[kept]))
         return cls(unit, tuple(terms.gather(kept).to_list()), idf)
 
@@ -93,8 +95,12 @@ class Tfidf:
     @classmethod
     def fit(cls, texts: pl.Series) -> Self:
         """Characters for single words and unspaced scripts; words too for sentences."""
-        cleaned = _clean(texts)
-        return cls(texts.name, tuple(Vocabulary.fit(cleaned, unit) for unit in _units(cleaned)))
+        distinct = _without_copies(_clean(texts))
+        return cls(texts.name, tuple(Vocabulary.fit(distinct, unit) for unit in _units(distinct)))
+
+    @property
+    def width(self) -> int:
+        return sum(len(vocabulary.terms) for vocabulary in self.vocabularies)
 
     @property
     def outputs(self) -> list[str]:
@@ -140,6 +146,15 @@ class Tfidf:
 
 def _clean(texts: _Texts) -> _Texts:
     return texts.cast(pl.String).fill_null("").str.normalize("NFKC").str.to_lowercase()
+
+
+def _without_copies(texts: pl.Series) -> pl.Series:
+    """One of each text. Those that differ only in spacing and punctuation are copies."""
+    letters = texts.str.replace_all(r"\W+", "")
+    keys = letters.zip_with(letters != "", texts.str.replace_all(r"\s+", ""))
+    # Sorted, so that the order of the rows does not decide which copy stays.
+    both = pl.DataFrame({"key": keys, "text": texts}).sort("text")
+    return both.filter(pl.col("key").is_first_distinct())["text"]
 
 
 def _terms_of(pieces: list[str], unit: str) -> list[str]:
