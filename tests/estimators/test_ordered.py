@@ -33,7 +33,7 @@ def test_a_scale_does_not_make_a_signal_of_noise():
 
 
 def test_a_declared_scale_reaches_auto_and_its_file(tmp_path):
-    X, _, y = ratings(60, 2)
+    X, _, y = ratings(60, 12)
     data = sl.Data.from_arrays(X, y)
     model = sl.train(replace(data, options=replace(data.options, ordered="0..8")))
     twins = model.leaderboard_.filter(pl.col("candidate").str.starts_with("ordered"))

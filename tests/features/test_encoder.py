@@ -51,7 +51,7 @@ def test_a_column_of_gaps_alone_is_finite():
 
 
 def test_unseen_categories_are_all_zero_and_gaps_are_a_level():
-    assert encoded(categories("x", "y", None), categories("y", "new", None)) == {
+    assert encoded(categories(*["x", "y", None] * 2), categories("y", "new", None)) == {
         "c=x": [0, 0, 0],
         "c=y": [1, 0, 0],
         "c:missing": [0, 0, 1],
@@ -75,7 +75,7 @@ def test_dates_become_a_trend_and_cycles():
 def test_tfidf_agrees_with_scikit_learn():
     later = ["The CAT ran", "unheard of", ""]
     columns = encoded(pl.DataFrame({"t": SENTENCES}), pl.DataFrame({"t": later}))
-    peer = TfidfVectorizer(token_pattern=r"\w+", ngram_range=(1, 2), sublinear_tf=True)
+    peer = TfidfVectorizer(token_pattern=r"\w+", ngram_range=(1, 2), sublinear_tf=True, min_df=2)
     expected = peer.fit(SENTENCES).transform(later).toarray() / np.sqrt(2)
     ours = np.array([columns[f"t:words:{term}"] for term in peer.get_feature_names_out()]).T
     np.testing.assert_allclose(ours, expected)
@@ -83,15 +83,15 @@ def test_tfidf_agrees_with_scikit_learn():
 
 
 def test_single_words_and_emoticons_use_character_ngrams():
-    columns = encoded(pl.DataFrame({"t": [":-)", "ok", None]}))
+    columns = encoded(TypedFrame({"t": [":-)", "ok", None, "ok oh:-)"]}))
     found = {name.removeprefix("t:characters:") for name, values in columns.items() if values[1]}
     assert found == {"o", "k", " o", "ok", "k ", " ok", "ok ", " ok "}
     assert columns["t:characters::-)"][0] > 0
-    assert np.linalg.norm(list(columns.values()), axis=0) == pytest.approx([1, 1, 0])
+    assert np.linalg.norm(list(columns.values()), axis=0) == pytest.approx([1, 1, 0, 1])
 
 
 def test_text_without_spaces_shares_features_with_new_sentences():
-    train = pl.DataFrame({"t": ["这部电影非常好看", "这家餐厅太难吃了"]})
+    train = pl.DataFrame({"t": ["这部电影非常好看", "这家餐厅太难吃了", "那本书好看"]})
     encoder = TableEncoder.fit(train)
     similarity = encoder.transform(train) @ encoder.transform(pl.DataFrame({"t": ["书很好看"]})).T
     assert similarity[0, 0] > 0.2
@@ -103,6 +103,30 @@ def test_the_vocabulary_is_bounded_and_keeps_the_commonest_terms(monkeypatch):
     words, characters = TableEncoder.fit(pl.DataFrame({"t": SENTENCES})).texts[0].vocabularies
     assert len(words.terms) == len(characters.terms) == 3
     assert "the" in words.terms
+
+
+def test_copies_of_a_text_count_as_one():
+    copies = ["the cat sat down", "The cat  sat down!", " THE CAT SAT DOWN"]
+    once, often = (TableEncoder.fit(pl.DataFrame({"t": SENTENCES + more})) for more in ([], copies))
+    assert once.texts[0].vocabularies[0].terms == often.texts[0].vocabularies[0].terms
+    assert not [name for name in often.outputs if "w" in name.split(":")[2]]
+
+
+def test_texts_that_share_nothing_are_refused():
+    with pytest.raises(InputError, match="No two different texts in 't'"):
+        TableEncoder.fit(TypedFrame({"t": ["good", "bye", "good"]}))
+
+
+def test_blocks_name_the_features_of_each_input():
+    many, few = ([f"v{n % levels}" for n in range(48)] for levels in (12, 2))
+    table = TypedFrame({"t": SENTENCES * 12, "many": many, "few": few, "a": np.arange(48.0)})
+    encoder = TableEncoder.fit(
+        TypedFrame(table.cast(dict.fromkeys(["many", "few"], pl.Categorical)))
+    )
+    found = {b.inputs: [encoder.outputs[n] for n in b.columns] for b in encoder.blocks}
+    assert found["a", "few"] == ["a", "few=v0", "few=v1"]
+    assert set(found["many",]) == {f"many={level}" for level in many}
+    assert found["t",] == [name for name in encoder.outputs if name.startswith("t:")]
 
 
 def test_empty_text_alone_gives_no_features():
@@ -119,7 +143,7 @@ def test_numbers_beside_text_do_not_depend_on_their_units():
 
 
 def test_many_categories_stay_sparse():
-    table = categories(*map(str, range(1000)))
+    table = categories(*[*map(str, range(500))] * 2)
     matrix = TableEncoder.fit(table).transform(table)
     assert (matrix.format, matrix.nnz) == ("csr", 1000)
 

@@ -16,9 +16,12 @@ from softlabel import metrics
 from softlabel._progress import track
 from softlabel._threads import available_threads, in_threads, serial_blas
 from softlabel._types import Array
+from softlabel.errors import InputWarning
 from softlabel.estimators.parameters import METRICS, check_parameters, generator
 from softlabel.estimators.pretrained import PretrainedClassifier, TunedSet
+from softlabel.features.blocks import views_of
 from softlabel.features.matrices import View, is_sparse, stored_values
+from softlabel.io.table import listing
 from softlabel.losses import CrossEntropy
 from softlabel.predictors.base import Predictor
 from softlabel.predictors.blend import OnView
@@ -32,6 +35,7 @@ from softlabel.training.finetuning import FineTuning
 from softlabel.training.forest import forest_members
 from softlabel.training.kernel_ridge import kernel_choices, kernel_members
 from softlabel.training.ordered import ordered_members
+from softlabel.training.screening import telling_blocks
 from softlabel.training.stacking import stack
 from softlabel.training.training_set import TrainingSet
 from softlabel.training.validation import DISTRIBUTION, TOP_LABEL, Member, Validation, aimed_at
@@ -43,6 +47,10 @@ _MOST_FEATURES_FOR_TREES, _MANY_SPARSE_ROWS = 5000, 3000
 _SHARE_OF_TIME_FOR_CANDIDATES = 0.85
 _VALUES_A_SECOND, _COST_OF_A_LABEL, _FEWEST_ROWS = 1.5e6, 30, 500
 _Run = Callable[..., list[Member]]
+
+
+class NoGainWarning(InputWarning):
+    """The model cannot be shown to beat the prior. `compare` hides it, as its table shows that."""
 
 
 @dataclass(frozen=True)
@@ -61,8 +69,9 @@ class AutoClassifier(PretrainedClassifier):
 
     Each candidate learns both the distribution and the top label. The blend's weights come from
     predictions for rows, or whole groups, that each candidate did not see. They also calibrate
-    the probabilities, and fall to zero, leaving the prior, when the features say nothing.
-    `leaderboard_` shows what was tried.
+    the probabilities. Where those rows are too few to weigh by, the blend is a cautious linear
+    model, and `fit` warns if it cannot be shown to beat the prior. `leaderboard_` shows what was
+    tried.
 
     Args:
         metric: What to be good at. "error_probability" and "kl_divergence" give the expected
@@ -118,7 +127,7 @@ class AutoClassifier(PretrainedClassifier):
     def leaderboard_(self) -> "pl.DataFrame":
         """Each candidate's held-out metrics, settings and share of the blend, best first.
 
-        The blend's own row is a little optimistic, since its weights were chosen on those rows.
+        The blend's own row predicts each held-out row with weights that were fitted without it.
         """
         import polars as pl
 
@@ -138,10 +147,15 @@ class AutoClassifier(PretrainedClassifier):
             tuned = self._finetune((X, y, sample_weight, groups), settings, keeps_frozen=True)
             return replace(tuned, started=max(started, time.monotonic() - half))
         data = super()._prepare(X, y, sample_weight, groups)
-        return replace(data, started=started, views=self.encoder_.views if self.encoder_ else ())
+        blocks = self.encoder_.blocks if self.encoder_ else []
+        return replace(data, started=started, views=views_of(blocks, telling_blocks(data, blocks)))
 
     def _fit(self, data: TrainingSet) -> Predictor:
-        return self._blend(data, *self._try_candidates(data))
+        predictor, beats_prior = self._blend(data, *self._try_candidates(data))
+        # Beside a fine-tuned model of someone else's, this one is only a part.
+        if not beats_prior and (self.finetune or not isinstance(data, TunedSet)):
+            warn_of_no_gain()
+        return predictor
 
     @classmethod
     def _fit_each(cls, models: Sequence[Self], data: TrainingSet) -> Iterator[Predictor]:
@@ -152,7 +166,7 @@ class AutoClassifier(PretrainedClassifier):
             if key not in tried:
                 own = replace(data, started=time.monotonic()) if tried else data
                 tried[key] = model._try_candidates(own)
-            yield model._blend(data, *tried[key])
+            yield model._blend(data, *tried[key])[0]
 
     def _try_candidates(self, data: TrainingSet) -> tuple[Validation, list[Member], list[str]]:
         """The validation, its members, and the candidates that there was no time for."""
@@ -192,6 +206,7 @@ class AutoClassifier(PretrainedClassifier):
             warnings.warn(
                 f"time_limit={self.time_limit} left no time for any candidate, so the model is "
                 "the prior. Raise it.",
+                InputWarning,
                 stacklevel=5,
             )
         return members, skipped
@@ -257,7 +272,8 @@ class AutoClassifier(PretrainedClassifier):
 
     def _blend(
         self, data: TrainingSet, validation: Validation, members: list[Member], skipped: list[str]
-    ) -> Predictor:
+    ) -> tuple[Predictor, bool]:
+        """The blend, and whether it beats the prior on held-out rows."""
         target = TOP_LABEL if self.metric == "zero_one_loss" else DISTRIBUTION
         judged, prior = validation.judged, aimed_at(data, target).prior
         with serial_blas():
@@ -279,21 +295,35 @@ class AutoClassifier(PretrainedClassifier):
 
         self.trials_ = [
             row("blend", target, blended, None, f"rows={len(validation.train)}"),
-            row("prior", target, np.tile(prior, (len(judged), 1)), None, ""),
+            row("prior", target, stacked.prior_held_out, None, ""),
         ]
         for member, share in zip(members, stacked.shares.tolist(), strict=True):
             settings = ", ".join(f"{key}={value:.4g}" for key, value in member.settings.items())
-            self.trials_.append(row(member.name, member.target, member.held_out, share, settings))
+            # A regression's zeros would be scored by the metric's floor, and the blend has none.
+            held_out = (len(judged) * member.held_out + stacked.prior_held_out) / (len(judged) + 1)
+            self.trials_.append(row(member.name, member.target, held_out, share, settings))
         self.trials_ += [{"candidate": name, "settings": "skipped: no time"} for name in skipped]
-        blend = stacked.blend
+        blend, beats_prior = stacked.blend, stacked.beats_prior
         if self.finetune and isinstance(data, TunedSet):
             # These last two are judged on the fewer rows that fine-tuning held out.
             judged, both, tuned = data.held, data.blended(blend, target), data.member
-            blend, rows = both.blend, f"judged on {len(judged)} rows"
+            blend, beats_prior = both.blend, beats_prior or both.beats_prior
+            rows = f"judged on {len(judged)} rows"
             blended = both.held_out if shape is None else shape.apply(both.held_out)
             self.trials_ += [
                 row(tuned.name, tuned.target, tuned.held_out, float(both.shares[0]), rows),
                 row("blend with finetune", target, both.held_out, None, rows),
             ]
         self._held_out = HeldOut.of(blended, judged.y)
-        return blend if shape is None else Reshaped(blend, shape)
+        return blend if shape is None else Reshaped(blend, shape), beats_prior
+
+
+def warn_of_no_gain(questions: Sequence[str] = ()) -> None:
+    """Say that the model is no use, or is none for these of its questions."""
+    which = f" for {listing(questions)}" if questions else ""
+    warnings.warn(
+        f"On held-out items the model{which} cannot be shown to beat the prior, which gives every "
+        "item the same answer. The inputs say little about the labels, or the items are too few.",
+        NoGainWarning,
+        stacklevel=4,
+    )

@@ -96,7 +96,9 @@ class Together:
         rows = replace(judged, X=pooled.predict_proba(held_out), sparse_input=False)
         validation = Validation(rows, rows, (DISTRIBUTION,))
         (member,) = linear_members(validation, self.rng, DISTRIBUTION)
-        return replace(member, name="all questions", predictor=Chain(pooled, member.predictor))
+        # Its features were held out once already, so it is weighed, and never taken on trust.
+        chain = Chain(pooled, member.predictor)
+        return replace(member, name="all questions", predictor=chain, cautious=False)
 
     def _filled(self, data: TrainingSet) -> TrainingSet:
         """A skipped question gets its prior. Its blend, fitted to real votes, makes up for that."""

@@ -10,6 +10,7 @@ import polars as pl
 
 from softlabel._types import Array, Matrix
 from softlabel.errors import InputError
+from softlabel.features.blocks import MOST_DENSE_LEVELS, Block, views_of
 from softlabel.features.columns import DATE_PARTS, Categories, Numbers, date_numbers
 from softlabel.features.embedding import Embedding
 from softlabel.features.matrices import View
@@ -20,10 +21,11 @@ from softlabel.features.tuned import Tuned
 from softlabel.io.frames import as_frame, with_media
 from softlabel.io.kinds import kind_of
 from softlabel.io.parsers import Parser
+from softlabel.io.table import listing
 from softlabel.targets import check_weights
 from softlabel.votes.input_columns import with_one_spelling
 
-_MOST_DENSE_LEVELS = 256
+_FEW_LEVELS = 10
 _DIALECT = ("decimal", "date_order", "delimiter", "encoding")
 
 
@@ -98,17 +100,23 @@ class TableEncoder:
             if kinds[name] == "category"
         ]
         tfidf = tuple(Tfidf.fit(frame[name]) for name in texts)
-        return cls(
+        encoder = cls(
             inputs=tuple(kinds),
             kinds=tuple(kinds.values()),
             numbers=Numbers.fit(_number_matrix(frame, kinds, None), weights),
             categories=tuple(categories),
             texts=tfidf,
             embedding=None,
-            sparse=bool(tfidf) or sum(len(part.levels) for part in categories) > _MOST_DENSE_LEVELS,
+            sparse=bool(tfidf) or sum(len(part.levels) for part in categories) > MOST_DENSE_LEVELS,
             parsers=tuple(parser.with_formats(formats) for parser in _parsers(frame, kinds)),
             embedded=tuple(Embedded.fit(frame[name], models[name], weights) for name in models),
         )
+        if not encoder.blocks and not without:
+            raise InputError(
+                f"No two different texts in {listing(texts)} share a word or a letter, so there "
+                "is nothing to learn from. Give more texts or other inputs, or use --pretrained."
+            )
+        return encoder
 
     def with_formats(self, formats: Mapping[str, str]) -> Self:
         """The encoder, with the units, marks and date orders that the training file had."""
@@ -145,17 +153,33 @@ class TableEncoder:
         return list(dict.fromkeys(one.model for one in models if one))
 
     @property
+    def blocks(self) -> list[Block]:
+        """The features by the inputs that give them. Those without any are left out."""
+        end = len(self.numbers.mean) + len(self.numbers.flagged)
+
+        def next_columns(width: int) -> Array:
+            nonlocal end
+            end += width
+            return np.arange(end - width, end)
+
+        names, table = self._columns("number") + self._columns("date"), [np.arange(end)]
+        blocks = []
+        for part in self.categories:
+            columns = next_columns(len(part.levels))
+            if len(columns) > _FEW_LEVELS:
+                blocks.append(Block("category", (part.column,), columns, len(columns)))
+            else:
+                names, table = [*names, part.column], [*table, columns]
+        blocks += [Block("text", (one.column,), next_columns(one.width)) for one in self.texts]
+        for one in self.embedded:
+            blocks.append(Block("pretrained", (one.column,), next_columns(len(one.outputs))))
+        first = Block("table", tuple(names), np.concatenate(table), sum(map(len, table[1:])))
+        return [block for block in (first, *blocks) if len(block.columns)]
+
+    @property
     def views(self) -> tuple[View, ...]:
-        """With pretrained features: those with the plain columns, and all the others without."""
-        if not self.embedded:
-            return ()
-        plain = len(self.numbers.mean) + len(self.numbers.flagged)
-        levels = sum(len(part.levels) for part in self.categories)
-        others = plain + levels + sum(len(part.outputs) for part in self.texts)
-        plain += levels if levels <= _MOST_DENSE_LEVELS else 0
-        pretrained = np.arange(others, others + sum(len(part.outputs) for part in self.embedded))
-        first = View("pretrained", np.r_[:plain, pretrained], sparse=False)
-        return (first, View("plain", np.arange(others), self.sparse)) if others else (first,)
+        """The parts of the features that are worth a model each, before any label is seen."""
+        return views_of(self.blocks, self.blocks)
 
     def transform(self, rows: Any, check: Callable[[pl.DataFrame], None] | None = None) -> Matrix:
         """A dense array, or a CSR matrix if `sparse`. Float32 numbers stay float32.

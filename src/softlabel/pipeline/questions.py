@@ -8,18 +8,20 @@ import numpy as np
 
 from softlabel._progress import track
 from softlabel._types import Array
-from softlabel.errors import InputError
+from softlabel.errors import InputError, InputWarning
 from softlabel.estimators import registry
-from softlabel.estimators.auto import AutoClassifier
+from softlabel.estimators.auto import AutoClassifier, warn_of_no_gain
 from softlabel.estimators.base import SoftLabelClassifier
 from softlabel.estimators.together import Together
 from softlabel.features.checks import take
 from softlabel.features.repeats import split_groups
+from softlabel.pipeline.screening import silent_inputs, without
 from softlabel.predictors.base import Predictor
 from softlabel.predictors.decisions import HeldOut
 from softlabel.predictors.layers import Constant
 from softlabel.predictors.model import Model
 from softlabel.predictors.questions import QuestionsModel
+from softlabel.targets import smoothed_prior
 from softlabel.votes import Data, Questions
 from softlabel.votes.questions import AllItems, all_items
 
@@ -29,19 +31,26 @@ def fit_together(auto: AutoClassifier, data: Questions) -> QuestionsModel:
     items, is_ordered = all_items(data), auto.ordered
     training = auto._prepare(items.X, *_side_by_side(data, items), items.groups)
     together = Together(auto, training, [len(own.labels) for own in data.values()])
+    without_gain: list[str] = []
 
     def blend(question: str) -> Model:
         own = data[question]
         if (parts := together.question(list(data).index(question))) is None:
             warn(
-                f"{question!r} has too few items to learn from, so it gets its prior.", stacklevel=2
+                f"{question!r} has too few items to learn from, so it gets its prior.",
+                InputWarning,
+                stacklevel=2,
             )
             return _constant(own)
         auto.ordered = bool(own.options.ordered) if is_ordered is None else is_ordered
-        predictor = auto._blend(*parts, [])
-        return _model(own, parts[0].prior, predictor, auto._held_out)
+        predictor, beats_prior = auto._blend(*parts, [])
+        if not beats_prior:
+            without_gain.append(question)
+        return _model(own, smoothed_prior(own.y, own.weights), predictor, auto._held_out)
 
     models = dict(_each(data, blend))
+    if without_gain:
+        warn_of_no_gain(without_gain)
     return _whole(auto, data, models, together.shared)
 
 
@@ -50,7 +59,11 @@ def fit_apart(
 ) -> QuestionsModel:
     """Encode the inputs as `estimator` does, and give each question's features to `fit_one`."""
     items = all_items(data)
-    features, _ = estimator._learn_features(items.X, _side_by_side(data, items)[1])
+    y, weights = _side_by_side(data, items)
+    silent = silent_inputs(estimator, next(iter(data.values())), items.X, y, weights, items.groups)
+    features, _ = estimator._learn_features(
+        without(items.X, silent) if silent else items.X, weights
+    )
     groups = split_groups(items.X, items.groups) if items.X.shape[1] else None
 
     def fit(question: str) -> Model:
@@ -67,7 +80,9 @@ def _each(data: Questions, fit: Callable[[str], Model]) -> Iterator[tuple[str, M
             varies = np.count_nonzero(own.y.sum(axis=0)) > 1
             if not varies:
                 warn(
-                    f"Every vote on {question!r} is the same, as every prediction is.", stacklevel=2
+                    f"Every vote on {question!r} is the same, as every prediction is.",
+                    InputWarning,
+                    stacklevel=2,
                 )
             try:
                 yield question, fit(question) if varies else _constant(own)
@@ -90,7 +105,7 @@ def _side_by_side(data: Questions, items: AllItems) -> tuple[Array, Array]:
 
 
 def _constant(data: Data) -> Model:
-    prior = data.y.mean(axis=0)
+    prior = smoothed_prior(data.y, data.weights)
     return _model(
         data, prior, Constant(prior), HeldOut.of(np.tile(prior, (len(data.y), 1)), data.y)
     )

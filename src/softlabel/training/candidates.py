@@ -10,7 +10,7 @@ import numpy as np
 from softlabel import losses
 from softlabel._progress import track
 from softlabel._types import Array
-from softlabel.predictors.base import predict_in_blocks
+from softlabel.predictors.base import predict_in_blocks, softmax
 from softlabel.predictors.blend import Average
 from softlabel.predictors.layers import Linear
 from softlabel.training.boosting import BoostSettings, boost
@@ -19,11 +19,21 @@ from softlabel.training.lbfgs import Stopping
 from softlabel.training.linear import Task, linear_problem
 from softlabel.training.network import NetworkSettings, Trainer
 from softlabel.training.training_set import TrainingSet
-from softlabel.training.validation import DISTRIBUTION, TOP_LABEL, Member, Validation, aimed_at
+from softlabel.training.validation import (
+    DISTRIBUTION,
+    TOP_LABEL,
+    Member,
+    Validation,
+    aimed_at,
+    worth_in_votes,
+)
 
 # Penalties for rows of weight 1. Sparse rows are scaled to length 1, so they need smaller ones.
-_ALPHAS = (1e4, 1e3, 100.0, 10.0, 1.0, 0.1)
+_ALPHAS = (1e4, 1e3, 100.0, 20.0, 4.0, 0.8, 0.1)
 _SPARSE_ALPHAS = (30.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.01)
+# How likely a penalty on standardised features is taken to be beforehand, for rows of one vote.
+_USUAL_ALPHAS, _ODDS = (0.1, 1.0, 20.0, 100.0, 1e3), (0.3, 1.0, 1.0, 0.3, 0.2)
+_NEGLIGIBLE = 0.03  # a penalty's belief, as a share of the largest
 # For each target: the name, the loss, the learning rate and the width.
 _NETWORKS = {
     DISTRIBUTION: ("network", losses.CrossEntropy(), 0.003, 128),
@@ -41,7 +51,11 @@ def linear_members(
     n_folds: int = 5,
     alpha: float | None = None,
 ) -> list[Member]:
-    """SA-BFGS, or logistic regression on the majority vote, with the best penalty or `alpha`."""
+    """SA-BFGS, or logistic regression on the majority vote, with the penalty `alpha`.
+
+    Without one, it is the mean over penalties, each as far as held-out rows bear it out. On few
+    rows the single best is too often, by chance, the one that learns nothing.
+    """
     data, judged = aimed_at(validation.train, target), aimed_at(validation.judged, target)
     alphas = np.array(_SPARSE_ALPHAS if data.sparse_input else _ALPHAS) * data.weights.mean()
     alphas = alphas if alpha is None else np.array([alpha])
@@ -52,13 +66,29 @@ def linear_members(
         own = data.take(rows) if validation.crossed else data
         models = _fit_linear(own, alphas, 1e-3, time.monotonic() + share)
         predicted[:, held] = [model.predict_proba(judged.X[held]) for model in models]
-    cross_entropies = -(judged.y * np.log(predicted + 1e-12)).sum(axis=2) @ judged.weights
-    best = int(cross_entropies.argmin())
-    model = models[best]
+    logs = np.log(predicted + 1e-12)
+    fits = (judged.y * logs).sum(axis=2) * judged.weights / judged.weights.mean()
+    votes = worth_in_votes(judged.y, predicted[fits.sum(axis=1).argmax()])
+    # Two rows that agree each bear the other out, so held-out rows count all evidence twice.
+    support = fits * votes / 2
+    total = support.sum(axis=1)
+    if not data.sparse_input:
+        for_one_vote = alphas / data.weights.mean() * votes
+        total += np.interp(np.log(for_one_vote), np.log(_USUAL_ALPHAS), np.log(_ODDS))
+    beliefs = np.exp(total - total.max())
+    kept = np.flatnonzero(beliefs > _NEGLIGIBLE)
+    models = [models[index] for index in kept]
     if validation.crossed:
-        (model,) = _fit_linear(data, alphas[[best]], 1e-4, validation.deadline)
+        models = _fit_linear(data, alphas[kept], 1e-4, validation.deadline)
+    model = Linear(
+        np.average([each.coef for each in models], axis=0, weights=beliefs[kept]),
+        np.average([each.intercept for each in models], axis=0, weights=beliefs[kept]),
+    )
+    # No row has a say in the beliefs that it is predicted with.
+    held_out = softmax(np.einsum("ia,aij->ij", softmax(total - support.T), logs))
     name = "sa-bfgs" if target == DISTRIBUTION else "logistic"
-    return [Member(name, target, {"alpha": float(alphas[best])}, model, predicted[best])]
+    settings = {"alpha": float(alphas[total.argmax()])}
+    return [Member(name, target, settings, model, held_out, cautious=True)]
 
 
 def _fit_linear(data: TrainingSet, alphas: Array, tol: float, deadline: float) -> list[Linear]:

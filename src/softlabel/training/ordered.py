@@ -7,6 +7,7 @@ original, which does better once there are plenty of votes.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import minimize
@@ -16,19 +17,24 @@ from softlabel.losses import CrossEntropy
 from softlabel.predictors.blend import Chain
 from softlabel.predictors.layers import Linear
 from softlabel.predictors.scaling import inverse_or_zero
+from softlabel.targets import smoothed_prior
 from softlabel.training.training_set import TrainingSet
-from softlabel.training.validation import DISTRIBUTION, Member, rise_together
+from softlabel.training.validation import DISTRIBUTION, Member, parts_of, rise_together
 
 _RIDGE, _RIDGE_OF_BIAS = 1.0, 0.01
 
 
 def ordered_members(members: Sequence[Member], judged: TrainingSet) -> list[Member]:
     """A twin for each member that learned the distribution."""
-    twins = []
+    twins, judged = [], replace(judged, X=np.empty((len(judged), 0)))
     for member in members:
         if member.target == DISTRIBUTION and (head := _head(member.held_out, judged)):
-            predictor, held_out = Chain(member.predictor, head), head.predict_proba(member.held_out)
-            twins.append(Member(f"ordered {member.name}", DISTRIBUTION, {}, predictor, held_out))
+            predictor, held_out = Chain(member.predictor, head), member.held_out.copy()
+            for rows, held in parts_of(judged):
+                if own := _head(member.held_out[rows], judged.take(rows)):
+                    held_out[held] = own.predict_proba(member.held_out[held])
+            name = f"ordered {member.name}"
+            twins.append(Member(name, DISTRIBUTION, {}, predictor, held_out, member.cautious))
     return twins
 
 
@@ -46,7 +52,7 @@ def _head(predicted: Array, judged: TrainingSet) -> Linear | None:
         return None
     summaries = summaries * is_real * inverse_or_zero((predicted @ summaries).std(axis=0))
     centre = predicted.mean(axis=0) @ summaries
-    inputs, base = predicted @ summaries - centre, np.log(judged.prior + 1e-3 / judged.y.size)
+    inputs, base = predicted @ summaries - centre, np.log(smoothed_prior(judged.y, weights))
 
     def objective(point: Array) -> tuple[float, Array]:
         shift, slopes = point[:n_labels], point[n_labels:]

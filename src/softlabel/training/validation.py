@@ -14,18 +14,24 @@ from softlabel.training.training_set import TrainingSet
 
 _MOST_ROWS_TO_CROSS_VALIDATE = 20_000
 _MOST_HELD_OUT_VALUES = 2**21
+_MOST_VALUES_FOR_FIVE_PARTS = 10_000
 DISTRIBUTION, TOP_LABEL = "distribution", "top label"
 
 
 @dataclass(frozen=True)
 class Member:
-    """A tuned model, with its predictions for the validation's `judged` rows."""
+    """A tuned model, with its predictions for the validation's `judged` rows.
+
+    A `cautious` one holds back by itself as far as its evidence is weak, so it can be believed
+    as it is where too few rows are there to weigh it.
+    """
 
     name: str
     target: str
     settings: dict[str, Any]
     predictor: Predictor
     held_out: Array
+    cautious: bool = False
 
 
 @dataclass(frozen=True)
@@ -82,6 +88,33 @@ class Validation:
 def aimed_at(data: TrainingSet, target: str) -> TrainingSet:
     """The rows with their distributions, or with their majority votes."""
     return data if target == DISTRIBUTION else replace(data, y=top_shares(data.y))
+
+
+def parts_of(judged: TrainingSet) -> list[tuple[Array, Array]]:
+    """Pairs of (rows to fit to, rows to predict), for what is itself fitted to judged rows.
+
+    The parts are not balanced by label, since the shares of the labels are fitted too.
+    """
+    items = items_of(judged)
+    n_parts = min(5 if judged.y.size <= _MOST_VALUES_FOR_FIVE_PARTS else 2, items.max() + 1)
+    part = np.random.default_rng(0).permutation(items.max() + 1)[items] % n_parts
+    rows = np.arange(len(judged))
+    if n_parts < 2:
+        return [(rows, rows)]
+    return [(rows[part != each], rows[part == each]) for each in range(n_parts)]
+
+
+def items_of(judged: TrainingSet) -> Array:
+    """Codes from 0 for the groups; for the rows, if there are not several groups."""
+    if judged.groups is None or np.ptp(judged.groups) == 0:
+        return np.arange(len(judged))
+    return np.unique(judged.groups, return_inverse=True)[1]
+
+
+def worth_in_votes(y: Array, predicted: Array) -> float:
+    """How many votes a row would need to lie as near to its prediction as these do."""
+    of_one_vote = (predicted * (1 - predicted)).sum()
+    return float(max(of_one_vote / (((y - predicted) ** 2).sum() + 1e-12), 1.0))
 
 
 def rise_together(held_out: Array, true: Array) -> Array:
