@@ -61,6 +61,15 @@ def test_no_value_or_name_of_one_row_is_in_the_file(method, n_rows, tmp_path):
         assert not np.isclose(numbers[:, None], values, rtol=1e-10, atol=0).any()
 
 
+@pytest.mark.parametrize("method", ["kernel", "forest"])
+def test_the_scale_of_an_arrays_column_is_not_its_lone_value(method, tmp_path):
+    for rng in draws(1):
+        X, y = people(rng, 60)
+        sl.save(sl.make(method).fit(X["salary", "debt"].to_numpy(), y), tmp_path / "model.slm")
+        numbers = contents(tmp_path / "model.slm")[1]
+        assert not np.isclose(numbers[:, None], [8765.432, 1 / 8765.432], 1e-10, 0).any()
+
+
 @pytest.mark.parametrize("copies", [1, 15])
 @pytest.mark.parametrize("width", [8, 300])
 def test_no_centre_is_a_row(width, copies):

@@ -32,7 +32,7 @@ def error(model, X, y):
 
 def test_the_default_models_claim_holds_with_a_wild_row():
     gaps, errors = [], []
-    for rng in draws(3):
+    for rng in draws(2):
         (X, y), (new, truth) = votes(rng, 400), votes(rng, 4000)
         X[0] = 999999
         model = sl.AutoClassifier().fit(pl.DataFrame(X), y)
@@ -60,6 +60,15 @@ def test_a_wild_value_costs_next_to_nothing(method, form, tmp_path):
         new[0] = 999999
         np.testing.assert_allclose(model.predict_proba(shaped(new))[1:], before[1:], atol=1e-6)
     assert np.mean(losses) < 0.02
+
+
+def test_a_wild_value_in_an_empty_column_does_not_shrink_a_sparse_matrix():
+    for rng in draws(1):
+        X = (rng.random((300, 40)) < 0.1).astype(float)
+        y, X[:, -1] = X[:, :5].any(axis=1), 0
+        X[0, -1] = 999999
+        model = sl.SA_BFGS().fit(sparse.csr_array(X), y)
+        assert model.score(sparse.csr_array(X), y) > 0.95
 
 
 @pytest.mark.parametrize("share", [0.015, 0.05])

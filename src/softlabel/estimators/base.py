@@ -56,6 +56,7 @@ class SoftLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     _bounds: Array | None = None  # for a matrix; an encoder has its own
     _embedding: str | None = None
     _needs_features = True
+    _hides_lone_values = False  # of a matrix; a published method takes them as they are
     _finetunes = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -204,6 +205,8 @@ class SoftLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             check_lengths(matrix.shape[0], len(weights))
             counted = matrix if weights.all() else matrix[np.flatnonzero(weights)]
             self._bounds = wild.bounds_of(counted, one_scale=matrices.is_sparse(X))
+            if self._hides_lone_values and not matrices.is_sparse(X):
+                self._bounds = wild.hiding_lone_values(counted, self._bounds)
         return wild.within(matrix, self._bounds), matrices.is_sparse(X)
 
     def _check_fitted(self) -> None:

@@ -21,6 +21,7 @@ from softlabel.training.validation import DISTRIBUTION, Member, Validation
 
 class _Calibrated(SoftLabelClassifier):
     random_state: Any
+    _hides_lone_values = True
 
     def _fit(self, data: TrainingSet) -> Predictor:
         rng = generator(self.random_state)
@@ -46,7 +47,7 @@ class KernelClassifier(_Calibrated):
     Args:
         ridge: The penalty. None chooses from 0.001 to 1,000.
         gamma: Use only the kernel exp(-gamma r^2) on the scaled features. None chooses.
-        max_centres: The most centres. There are three for every four rows, but up to 400 on
+        max_centres: The most centres. There are three for every four rows, but up to 300 on
             small data, and as few as 1,000 on large data.
         standardize: Scale the features, so that their units do not matter.
         random_state: Chooses the centres and the held-out rows.

@@ -15,7 +15,6 @@ from softlabel.features import wild
 from softlabel.votes.labels import label_key
 
 _MOST_LEVELS = 10_000
-_FEWEST_ROWS_TO_HIDE_IN = 20
 _CYCLES = {"year": 365.2425, "week": 7.0, "day": 1.0}
 DATE_PARTS = ("days", *(f"{wave}({cycle})" for cycle in _CYCLES for wave in ("sin", "cos")))
 
@@ -53,17 +52,15 @@ class Numbers:
     @classmethod
     def fit(cls, values: Array, weights: Array) -> Self:
         mean, spread = np.zeros((2, values.shape[1]))
-        has_gaps, bounds = np.zeros(values.shape[1], bool), wild.bounds_of(values)
-        bounds = wild.unbounded(values.shape[1]) if bounds is None else bounds
+        has_gaps = np.zeros(values.shape[1], bool)
+        bounds = wild.hiding_lone_values(values, wild.bounds_of(values))
+        values = wild.within(values, bounds)
         # A few columns at a time, so that the float64 copies stay small.
         width = max(1, 1_000_000 // len(values))
         for start in range(0, values.shape[1], width):
             part = slice(start, start + width)
             block = values[:, part].astype(np.float64)
             gaps = np.isnan(block)
-            _hide_lone_values(block, gaps, bounds[:, part])
-            if np.isfinite(bounds[:, part]).any():
-                block = wild.within(block, bounds[:, part])
             block[gaps] = 0.0
             totals = np.maximum(weights @ ~gaps, np.finfo(float).tiny)
             mean[part] = weights @ block / totals
@@ -72,9 +69,7 @@ class Numbers:
             spread[part] = np.sqrt(weights @ block**2 / totals)
             has_gaps[part] = gaps.any(axis=0)
         spread[spread <= 1e-13 * np.abs(mean)] = 0.0  # a constant, but for rounding
-        return cls(
-            mean, spread, np.flatnonzero(has_gaps), bounds if np.isfinite(bounds).any() else None
-        )
+        return cls(mean, spread, np.flatnonzero(has_gaps), bounds)
 
     @property
     def scale(self) -> Array:
@@ -90,20 +85,6 @@ class Numbers:
         if standardize:
             values = (values - self.mean) / self.scale
         return [values, gaps[:, self.flagged]]
-
-
-def _hide_lone_values(values: Array, gaps: Array, bounds: Array) -> None:
-    """Bound a column to a constant where its mean and spread would give a row's value away.
-
-    That is so if at most two cells are filled, or if all but one are equal.
-    """
-    if len(values) < _FEWEST_ROWS_TO_HIDE_IN:
-        return
-    filled = len(values) - gaps.sum(axis=0)
-    for end in (np.fmin.reduce(values), np.fmax.reduce(values)):
-        is_lone = (values == end).sum(axis=0) == filled - 1
-        bounds[:, is_lone] = end[is_lone]
-    bounds[:, filled <= 2] = 0.0
 
 
 @dataclass(frozen=True)

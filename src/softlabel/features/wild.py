@@ -4,8 +4,10 @@ One of them would decide the column's scale, and squeeze all the other rows into
 wild only if a wide gap parts it from the rest, so a long tail is left alone, as is a rare flag.
 
 Bounds are an array of 2 x columns: the lowest and the highest value that each column may have.
-They are infinite wherever training had no wild value, and None if it had none at all.
+They are infinite wherever nothing is to be drawn in, and None if that is everywhere.
 """
+
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -27,23 +29,35 @@ def bounds_of(X: Matrix, one_scale: bool = False) -> Array | None:
     """
     if X.shape[0] < _FEWEST_ROWS or not X.shape[1]:
         return None
-    bounds = unbounded(X.shape[1])
-    suspects = np.flatnonzero(_sparse_suspects(X) if matrices.is_sparse(X) else _suspects(X))
-    for part in matrices.row_slices(len(suspects), 2**22 // X.shape[0]):
-        columns = np.ascontiguousarray(matrices.dense(X[:, suspects[part]]).T)
-        for column, values in zip(suspects[part], columns, strict=True):
-            values = values[~np.isnan(values)]
-            bounds[:, column] = _ends(values, len(values))
+    bounds = _unbounded(X.shape[1])
+    suspects = _sparse_suspects(X) if matrices.is_sparse(X) else _suspects(X)
+    for column, values in _filled_columns(X, suspects):
+        bounds[:, column] = _ends(values, len(values))
     if one_scale:
-        values = within(X, bounds).data
+        values = np.append(within(X, bounds).data, np.zeros(X.shape[0], X.dtype))
         low, high = _ends(values, X.shape[0])
         bounds = np.array([bounds[0].clip(min=min(low, 0)), bounds[1].clip(max=max(high, 0))])
     return bounds if np.isfinite(bounds).any() else None
 
 
-def unbounded(n_columns: int) -> Array:
-    """Bounds that change nothing."""
-    return np.repeat([[-np.inf], [np.inf]], n_columns, axis=1)
+def hiding_lone_values(X: Matrix, bounds: Array | None) -> Array | None:
+    """The bounds, closed to a constant where a column's mean and spread would give a row away.
+
+    That is so if all cells but one are equal, or if at most two are filled.
+    """
+    if X.shape[0] < _FEWEST_ROWS:
+        return bounds
+    bounds = _unbounded(X.shape[1]) if bounds is None else bounds.copy()
+    if matrices.is_sparse(X):
+        bounds[:, np.bincount(X.indices, minlength=X.shape[1]) == 1] = 0.0
+    else:
+        varies = (np.diff(np.sort(X[:3], axis=0), axis=0) > 0).all(axis=0)
+        for column, values in _filled_columns(X, ~varies):
+            if len(values) <= 2:
+                bounds[:, column] = 0.0
+            elif np.count_nonzero(values != (usual := np.median(values[:3]))) == 1:
+                bounds[:, column] = usual
+    return bounds if np.isfinite(bounds).any() else None
 
 
 def within(X: Matrix, bounds: Array | None) -> Matrix:
@@ -60,6 +74,19 @@ def check_bounds(bounds: Array | None, n_columns: int) -> None:
     """Refuse stored bounds that do not fit."""
     if bounds is not None and not (bounds.shape == (2, n_columns) and all(bounds[0] <= bounds[1])):
         raise InputError("Each number column needs a lowest and a highest value, in that order.")
+
+
+def _unbounded(n_columns: int) -> Array:
+    return np.repeat([[-np.inf], [np.inf]], n_columns, axis=1)
+
+
+def _filled_columns(X: Matrix, is_wanted: Array) -> Iterator[tuple[int, Array]]:
+    """The place of each wanted column, and its values without gaps."""
+    wanted = np.flatnonzero(is_wanted)
+    for part in matrices.row_slices(len(wanted), 2**22 // X.shape[0]):
+        columns = np.ascontiguousarray(matrices.dense(X[:, wanted[part]]).T)
+        for column, values in zip(wanted[part].tolist(), columns, strict=True):
+            yield column, values[~np.isnan(values)]
 
 
 def _ends(values: Array, n_rows: int) -> tuple[float, float]:

@@ -41,7 +41,11 @@ class Ranks:
     def apply(self, X: Matrix, dtype: Any = np.float64) -> Array:
         ranks = np.empty(X.shape[::-1], dtype)
         for rank, knots, values in zip(ranks, self.knots, matrices.dense(X).T, strict=True):
-            rank[:] = knots.searchsorted(values) + knots.searchsorted(values, side="right")
+            below = knots.searchsorted(values)
+            is_tied = knots.take(below, mode="clip") == values
+            rank[:] = below
+            below[is_tied] = knots.searchsorted(values[is_tied], side="right")
+            rank += below
         return np.asarray(ranks.T / (2 * self.knots.shape[1]) - 0.5)
 
 

@@ -14,7 +14,7 @@ from softlabel.features.repeats import row_keys
 
 _NEIGHBOURS = 10
 _FEWEST_TO_SHARE = 3
-_MOST_ROWS_FOR_A_SPREAD = 1000
+_MOST_ROWS_FOR_A_SPREAD = 400
 # Standard deviations, as shares of the neighbourhood's and of all the rows'.
 _LOCAL_SPREAD, _OVERALL_SPREAD = 0.5, 0.25
 

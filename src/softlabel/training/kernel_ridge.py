@@ -34,7 +34,7 @@ _GROUP_FOLDS = 20
 _JITTER = 1e-4
 _DECIMALS = 7
 # Small data needs several centres a row to get the exact kernel's fit, and can afford them.
-_CENTRES_A_ROW, _CENTRES_A_ROW_OF_FEW, _CHEAP_CENTRES = 0.75, 4, 400
+_CENTRES_A_ROW, _CENTRES_A_ROW_OF_FEW, _CHEAP_CENTRES = 0.75, 4, 300
 
 
 @dataclass(frozen=True)
