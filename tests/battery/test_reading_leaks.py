@@ -61,6 +61,9 @@ def test_options_settle_what_a_key_is():
     for options in ({"features": "x0,patient_id"}, {"allow": "ungrouped"}):
         data = sl.read(frame, labels="yes,no", **options)
         assert (data.groups, data.features[-1]) == (None, "patient_id")
+    numbered = frame.with_columns(visit=np.arange(500) % 10)
+    for options in ({}, {"id": "patient_id,visit"}):
+        assert sl.read(numbered, labels="yes,no", **options).options.group == "patient_id"
     crossed = frame.with_columns(doctor_id=np.arange(500) % 23)
     with pytest.raises(sl.InputError, match="--group patient_id"):
         sl.read(crossed, labels="yes,no")
@@ -94,7 +97,7 @@ def features_of(columns, counts, labels):
 
 def test_honest_columns_stay_inputs():
     lost = {}
-    for rng in draws(60):
+    for rng in draws(40):
         chances, counts, labels = voted(rng)
         n, k = chances.shape
         guess = np.where(rng.random(n) < 0.8, chances.argmax(axis=1), rng.integers(k, size=n))

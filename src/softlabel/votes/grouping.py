@@ -19,11 +19,14 @@ from softlabel.io.table import listing
 from softlabel.votes.clues import has_id_name, has_word, is_about_the_work, voter_rank
 from softlabel.votes.hints import flag
 
-_SOURCES = (
+_PEOPLE = (
     "patient|subject|subj|participant|person|individual|speaker|talker|author|writer|user|customer"
     "|client|student|pupil|child|player|driver|employee|donor|animal|household|family|account"
-    "|session|visit|encounter|conversation|conv|dialog(ue)?|thread|document|doc|recording|video"
 )
+_OCCASIONS = (
+    "session|visit|encounter|conversation|conv|dialog(ue)?|thread|document|doc|recording|video"
+)
+_SOURCES = f"{_PEOPLE}|{_OCCASIONS}"
 _SOURCE_NAME = re.compile(
     rf"(?i)(.*[.:])?({_SOURCES})|(.*[\W_])?({_SOURCES})[\W_]*(u?u?id|no|nr|num|number|name|code|key)"
 )
@@ -56,6 +59,8 @@ def find_keys(inputs: Sequence[pl.Series], others: Sequence[pl.Series] = ()) -> 
     """The likely keys among typed inputs, and among `others` that are no inputs. Surest first."""
     named = [cells for cells in (*inputs, *others) if may_name_groups(cells.name)]
     keys = [Key(cells, rank) for cells in named if (rank := _rank_of_named(cells))]
+    if any(key.rank == 3 for key in keys):  # then a few sessions are each person's first, second...
+        keys = [key for key in keys if key.rank != 2 or key.cells.n_unique() >= _MANY_LEVELS]
     if not keys and inputs and len(inputs[0]) >= 2 * _MANY_LEVELS:
         numbers = [cells.head(_SAMPLE_ROWS) for cells in inputs if cells.dtype.is_float()]
         unnamed = [cells for cells in inputs if not _is_no_group(cells.name)]
@@ -135,7 +140,7 @@ def _repeats(cells: pl.Series, fewest: int) -> bool:
 
 
 def _rank_of_named(cells: pl.Series) -> int:
-    """2 for people, sessions and the like; 1 for other ids; 0 for what is no key after all."""
+    """3 for people, 2 for sessions and the like, 1 for other ids, and 0 for what is no key."""
     if cells.dtype.is_nested() or cells.dtype.is_temporal() or not cells.count():
         return 0
     sample = as_text(cells.drop_nulls().head(_SAMPLE_ROWS))
@@ -148,7 +153,8 @@ def _rank_of_named(cells: pl.Series) -> int:
     # A few words under such a name are kinds: the subjects of a school, or the roles of users.
     are_codes = is_id or bool(sample.str.contains(r"\d").all())
     few = _FEWEST_SOURCES if are_codes else _MANY_LEVELS // (2 - has_word(cells.name, "subject"))
-    return (1 + is_source) * _repeats(cells, few if is_source else _MANY_LEVELS)
+    rank = 3 - has_word(cells.name, _OCCASIONS) if is_source else 1
+    return rank * _repeats(cells, few if is_source else _MANY_LEVELS)
 
 
 def _acts_as_key(cells: pl.Series, numbers: list[pl.Series]) -> bool:
