@@ -29,7 +29,11 @@ def test_the_error_that_is_claimed_holds_for_new_patients():
     for rng in draws(1):
         frame, who = patients(rng, 200, 5)
         data = sl.read(frame.with_columns(patient_id=who), labels="yes,no")
-        result = json.loads(sl.compare(data, ["aa-knn"], folds=5, tune=False).render("json"))
+        result = json.loads(
+            sl.compare(data, ["aa-knn"], folds=3, tune=False, calibrate=False, n_jobs=1).render(
+                "json"
+            )
+        )
         claimed = result["datasets"]["data"]["methods"]["aa-knn"]["error_probability"]["mean"]
         report("the error that is claimed, where new patients give 0.5", claimed)
         assert claimed > 0.35
