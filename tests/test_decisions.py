@@ -61,7 +61,7 @@ def test_a_cutoff_worked_by_hand():
     cutoffs = [held_out.set_cutoff(coverage) for coverage in (0.44, 0.46, 0.68, 0.91)]
     assert cutoffs == pytest.approx([0.7, 0.2, 0.1, 0])
     sets = held_out.label_sets(np.array([[0.7, 0.2, 0.1], [0.34, 0.33, 0.33]]), 0.44)
-    assert sets.tolist() == [[True, False, False], [False, False, False]]
+    assert sets.tolist() == [[True, False, False], [True, False, False]]
 
 
 def test_equally_sure_items_are_kept_or_deferred_together():

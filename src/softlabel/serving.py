@@ -75,10 +75,10 @@ class Answer(BaseModel, Generic[_Row]):
     warnings: list[str] = []
 
 
-def create_app(model: StoredModel | QuestionsModel) -> FastAPI:
+def create_app(model: StoredModel | QuestionsModel, allow_drift: bool = False) -> FastAPI:
     """The web application: /predict, /health, and their description at /docs."""
     app = FastAPI(title="softlabel", summary=model.method, version=__version__, redoc_url=None)
-    service = _Service(model)
+    service = _Service(model, allow_drift)
     answer: Any
     labels: dict[str, Any]
     if is_multi_label(model):
@@ -129,7 +129,8 @@ async def _body_of(request: Request) -> bytearray:
 class _Service:
     """From a request's body to its answer."""
 
-    def __init__(self, model: StoredModel | QuestionsModel) -> None:
+    def __init__(self, model: StoredModel | QuestionsModel, allow_drift: bool) -> None:
+        self.allow_drift = allow_drift
         self.model, self.labels, encoder = model, labels_by_question(model), model.encoder
         self.kinds = dict(zip(encoder.inputs, encoder.kinds, strict=True)) if encoder else {}
         self.takes_matrix = encoder is None and model.n_features > 0
@@ -202,7 +203,7 @@ class _Service:
             warnings.catch_warnings(record=True, action="always") as caught,
             _images_in_files(rows) if has_images else nullcontext(rows) as readable,
         ):
-            predicted = predict_each(self.model, readable, len(rows))
+            predicted = predict_each(self.model, readable, len(rows), self.allow_drift)
         return predicted, [str(one.message) for one in caught if one.category is InputWarning]
 
 

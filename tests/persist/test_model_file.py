@@ -106,7 +106,7 @@ def edit(name, old, new):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        (edit("manifest.json", b'"format": 2', b'"format": 3'), "Upgrade softlabel"),
+        (edit("manifest.json", b'"format": 3', b'"format": 4'), "Upgrade softlabel"),
         (edit("manifest.json", b"softmax", b"sigmoid"), "manifest was altered"),
         (edit("arrays/1.npy", b"<f8", b"<i8"), "arrays/1.npy was altered"),
         (lambda members: members.update({"extra.py": b""}), "altered"),

@@ -72,7 +72,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(arguments: list[str]) -> None:
     command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
-    check_paths(bound)
+    check_paths(command.__name__, bound)
     if "run" in bound.signature.parameters:  # each of its fits has one core, also on a Mac
         os.environ.setdefault("VECLIB_MAXIMUM_THREADS", "1")
     command(*bound.args, **bound.kwargs)

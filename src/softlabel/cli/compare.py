@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from softlabel.cli.data_options import DataFlags, load_data
-from softlabel.cli.flags import Embed, Pretrained, Switch
+from softlabel.cli.flags import AllowDrift, AllowSeen, Embed, Overwrite, Pretrained, Switch
 from softlabel.cli.later_data import read_like
 from softlabel.cli.output import publish
 from softlabel.cli.run_options import RunFlags, names_in
@@ -31,6 +31,9 @@ def compare(
     seed: int = 0,
     report: list[Path] | None = None,
     json: Switch = False,
+    allow_seen: AllowSeen = False,
+    allow_drift: AllowDrift = False,
+    overwrite: Overwrite = False,
     run: RunFlags | None = None,
     flags: DataFlags | None = None,
 ) -> None:
@@ -66,6 +69,7 @@ def compare(
     result = run_comparison(
         datasets, names_in(methods), folds=folds, test_size=test_size, metric=metric,
         tune=not no_tune, calibrate=not no_calibrate, random_state=seed, test=tested,
+        allow_seen=allow_seen, allow_drift=allow_drift,
         embed=embed, pretrained=pretrained, gold=gold, target=names_in(target),
         **(run or RunFlags()).keywords(), **rounds,
     )  # fmt: skip

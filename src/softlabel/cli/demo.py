@@ -5,13 +5,16 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from softlabel.cli.flags import Overwrite
 from softlabel.cli.output import note, table
-from softlabel.cli.paths import check_writable
+from softlabel.cli.paths import check_replaceable, check_writable
 from softlabel.io.shell import quoted
 
 
 def demo(
-    *, folder: Annotated[Path, Parameter(name=["--output", "-o"])] = Path("softlabel-demo")
+    *,
+    folder: Annotated[Path, Parameter(name=["--output", "-o"])] = Path("softlabel-demo"),
+    overwrite: Overwrite = False,
 ) -> None:
     """See it work on real votes, with no network: compare methods, train and predict.
 
@@ -24,6 +27,7 @@ def demo(
     folder.mkdir(parents=True, exist_ok=True)
     for path in vars(files).values():
         check_writable(path)
+        check_replaceable(path, "demo", overwrite)
     data = steps.write_votes(files.votes)
     print(f"Is a word negative, neutral or positive? Learning from its spelling.\n{steps.CREDIT}\n")
     note(f"Wrote {len(data.y):,} items to {files.votes}. Comparing methods on held-out items...\n")

@@ -1,7 +1,7 @@
 """softlabel enhance."""
 
 from softlabel.cli.data_options import DataFlags, load_data
-from softlabel.cli.flags import Output, Seed
+from softlabel.cli.flags import Output, Overwrite, Seed
 from softlabel.cli.output import note, table
 from softlabel.errors import InputError
 
@@ -14,6 +14,7 @@ def enhance(
     method: str = "glle",
     temperature: float = 1.0,
     seed: Seed = 0,
+    overwrite: Overwrite = False,
     flags: DataFlags | None = None,
 ) -> None:
     """Turn labels that apply or not into a distribution for each item, with help from its inputs.

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from softlabel.cli.data_options import DataFlags, open_questions, print_notes
-from softlabel.cli.flags import Switch
+from softlabel.cli.flags import AllowDrift, AllowSeen, Overwrite, Switch
 from softlabel.cli.later_data import check_reports, later_options, voted_chunks
 from softlabel.cli.output import publish
 
@@ -15,6 +15,9 @@ def evaluate(
     *,
     report: list[Path] | None = None,
     json: Switch = False,
+    allow_seen: AllowSeen = False,
+    allow_drift: AllowDrift = False,
+    overwrite: Overwrite = False,
     flags: DataFlags | None = None,
 ) -> None:
     """Score a model, or a file of predictions, on items with votes, and show where it fails.
@@ -34,7 +37,8 @@ def evaluate(
     options = later_options(stored, flags) if stored else (flags or DataFlags()).options()
     check_reports(report, data, options)
     if stored is not None:
-        result = scoring.evaluate_model(stored, voted_chunks(data, options, stored))
+        chunks = voted_chunks(data, options, stored)
+        result = scoring.evaluate_model(stored, chunks, allow_seen, allow_drift)
     else:
         votes = open_questions(data, flags)
         print_notes(votes.notes)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from softlabel.cli.data_options import DataFlags
-from softlabel.cli.flags import Switch
+from softlabel.cli.flags import AllowDrift, Overwrite, Switch
 from softlabel.cli.later_data import check_reports, input_chunks, later_options, voted_chunks
 from softlabel.cli.output import note, publish
 from softlabel.errors import InputError
@@ -16,6 +16,8 @@ def explain(
     *,
     report: list[Path] | None = None,
     json: Switch = False,
+    allow_drift: AllowDrift = False,
+    overwrite: Overwrite = False,
     flags: DataFlags | None = None,
 ) -> None:
     """Show which input columns matter to a model, and which words push toward each label.
@@ -40,8 +42,10 @@ def explain(
         try:
             voted = next(voted_chunks(data, options, stored))
         except InputError as error:
-            result = explain_model(stored, next(input_chunks(data, options)))
+            result = explain_model(
+                stored, next(input_chunks(data, options)), allow_drift=allow_drift
+            )
             note(f"Note: The votes could not be read, so no scores are shown. {error}")
         else:
-            result = explain_model(stored, voted)
+            result = explain_model(stored, voted, allow_drift=allow_drift)
     publish(result, report, json=json)

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from softlabel.cli.flags import Output
+from softlabel.cli.flags import Output, Overwrite
 from softlabel.cli.output import note
 
 
-def export(model: Path, /, *, output: Output) -> None:
+def export(model: Path, /, *, output: Output, overwrite: Overwrite = False) -> None:
     """Write a model on numbers and categories as ONNX.
 
     Args:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 from softlabel.cli.data_options import DataFlags, open_questions, told
-from softlabel.cli.flags import Embed, Output, Pretrained, Seed
+from softlabel.cli.flags import Embed, Output, Overwrite, Pretrained, Seed
 from softlabel.cli.later_data import noted
 from softlabel.cli.output import note, table
 from softlabel.errors import InputError
@@ -31,6 +31,7 @@ def fit(
     pretrained: Pretrained = False,
     target: Literal["votes", "consensus"] = "votes",
     gold: Path | None = None,
+    overwrite: Overwrite = False,
     flags: DataFlags | None = None,
 ) -> None:
     """Train a model on votes, and save it.

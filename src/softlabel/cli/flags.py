@@ -16,6 +16,15 @@ TableOutput = Annotated[
         "standard output.",
     ),
 ]
+Overwrite = Annotated[
+    Switch, Parameter(help="Replace any file at an output's path, and not only an earlier output.")
+]
+AllowDrift = Annotated[
+    Switch, Parameter(help="Go on even if the inputs are plainly unlike those of training.")
+]
+AllowSeen = Annotated[
+    Switch, Parameter(help="Also score the test items, and groups, that training has seen.")
+]
 Embed = Annotated[
     str | None,
     Parameter(help="A pretrained model for text or image columns: a hub name or a folder."),

@@ -6,6 +6,7 @@ from typing import Any
 
 from softlabel._text import printable
 from softlabel.cli.data_options import DataFlags, open_questions
+from softlabel.cli.flags import Overwrite
 from softlabel.cli.output import note, table
 
 _SHOWN = 40
@@ -13,7 +14,13 @@ _OF_THE_INPUTS = ("features", "feature_kinds", "missing_values")
 
 
 def inspect(
-    data: str, /, *, json: bool = False, report: Path | None = None, flags: DataFlags | None = None
+    data: str,
+    /,
+    *,
+    json: bool = False,
+    report: Path | None = None,
+    overwrite: Overwrite = False,
+    flags: DataFlags | None = None,
 ) -> None:
     """Show how a file is read: its items, inputs, labels, votes and agreement.
 

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from softlabel._files import PARQUET_SUFFIXES, check_target
+from softlabel.cli.earlier_outputs import is_earlier_output
 from softlabel.errors import InputError
 
 _OUTPUTS = ("output", "report")
 _TEXT_INPUTS = ("test", "gold")  # options that, like DATA, may name a pattern or a data set
 
 
-def check_paths(bound: BoundArguments) -> None:
+def check_paths(command: str, bound: BoundArguments) -> None:
     """Expand `~` in any command's paths, and check each of its outputs against all its inputs.
 
     The outputs are the parameters `output` and `report`. The inputs are the positional arguments,
@@ -33,6 +34,21 @@ def check_paths(bound: BoundArguments) -> None:
                 inputs.append(part)
     for output in outputs:
         check_writable(output, *inputs)
+        check_replaceable(output, command, bound.arguments.get("overwrite", False))
+
+
+def check_replaceable(path: Path | None, command: str, overwrite: bool) -> None:
+    """Refuse to replace a file that is no earlier output of the command."""
+    if (
+        path is not None
+        and path.is_file()
+        and not overwrite
+        and not is_earlier_output(path, command)
+    ):
+        raise InputError(
+            f"{path} exists, and is not an earlier output of {command}, so it would be lost. "
+            "Choose another name, or add --overwrite."
+        )
 
 
 def _expanded(value: Any) -> Any:

@@ -9,7 +9,7 @@ from cyclopts import Parameter
 
 from softlabel._progress import track
 from softlabel.cli.data_options import DataFlags, print_notes
-from softlabel.cli.flags import TableOutput
+from softlabel.cli.flags import AllowDrift, Overwrite, TableOutput
 from softlabel.cli.later_data import input_chunks, later_options
 from softlabel.cli.output import note
 from softlabel.cli.paths import check_writable
@@ -33,6 +33,8 @@ def predict(
     threshold: Annotated[
         list[str] | None, Parameter(allow_leading_hyphen=True, json_list=False)
     ] = None,
+    allow_drift: AllowDrift = False,
+    overwrite: Overwrite = False,
     flags: DataFlags | None = None,
 ) -> None:
     """Predict a label, and each label's probability, for every item.
@@ -56,7 +58,7 @@ def predict(
     options = later_options(stored, flags)
     check_writable(output, options.join, *joined_candidates(data, options))  # as the model recalls
     rules = Rules(coverage, max_error, list(_thresholds(threshold or [])))
-    predictions = Predictions(stored, options, rules)
+    predictions = Predictions(stored, options, rules, allow_drift)
 
     def tables() -> Iterator["pl.DataFrame"]:
         with track("Predicting, items") as advance:

@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from softlabel.cli.flags import Output, Switch
+from softlabel.cli.flags import Output, Overwrite, Switch
 from softlabel.cli.output import publish
-from softlabel.cli.paths import check_writable
+from softlabel.cli.paths import check_replaceable, check_writable
 from softlabel.cli.run_options import RunFlags, names_in
 
 _FILES = ("results.csv", "report.md", "report.html")
@@ -18,6 +18,7 @@ def reproduce(
     datasets: list[str] | None = None,
     methods: list[str] | None = None,
     no_download: Switch = False,
+    overwrite: Overwrite = False,
     run: RunFlags | None = None,
 ) -> None:
     """Run a paper's experiments again, and print each published figure beside ours.
@@ -34,6 +35,7 @@ def reproduce(
     folder.mkdir(parents=True, exist_ok=True)
     for name in _FILES:
         check_writable(folder / name)
+        check_replaceable(folder / name, "reproduce", overwrite)
     result = run_paper(
         paper, names_in(datasets), names_in(methods), download=not no_download,
         **(run or RunFlags()).keywords(),

@@ -1,7 +1,7 @@
 """softlabel review."""
 
 from softlabel.cli.data_options import DataFlags, open_questions, told
-from softlabel.cli.flags import Embed, Pretrained, Seed, TableOutput
+from softlabel.cli.flags import Embed, Overwrite, Pretrained, Seed, TableOutput
 from softlabel.cli.output import note
 
 
@@ -16,6 +16,7 @@ def review(
     embed: Embed = None,
     pretrained: Pretrained = False,
     seed: Seed = 0,
+    overwrite: Overwrite = False,
     flags: DataFlags | None = None,
 ) -> None:
     """List the items that are most worth more votes, most urgent first.

@@ -3,11 +3,14 @@
 import socket
 from pathlib import Path
 
+from softlabel.cli.flags import AllowDrift
 from softlabel.cli.output import note
 from softlabel.errors import InputError, import_extra
 
 
-def serve(model: Path, /, *, host: str = "127.0.0.1", port: int = 8000) -> None:
+def serve(
+    model: Path, /, *, host: str = "127.0.0.1", port: int = 8000, allow_drift: AllowDrift = False
+) -> None:
     """Answer requests for a model's predictions over HTTP, until Ctrl-C.
 
     Args:
@@ -21,7 +24,7 @@ def serve(model: Path, /, *, host: str = "127.0.0.1", port: int = 8000) -> None:
     from softlabel.pipeline.model_file import read_model
     from softlabel.serving import create_app
 
-    app = create_app(read_model(model))
+    app = create_app(read_model(model), allow_drift)
     family, shown = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
     if not host:  # to a socket, that means every address
         raise InputError("--host is empty. Give an address, or leave it out.")

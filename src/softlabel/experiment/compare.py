@@ -15,7 +15,7 @@ from softlabel._types import Array
 from softlabel.errors import InputError
 from softlabel.experiment.comparison import Comparison
 from softlabel.experiment.contenders import contenders, for_targets, twins
-from softlabel.experiment.fixed_test import FixedTest
+from softlabel.experiment.fixed_test import FixedTest, new_items
 from softlabel.experiment.runner import run_all
 from softlabel.experiment.splits import Partition, partitions_of, scored_part
 from softlabel.experiment.trial import Trial
@@ -60,6 +60,8 @@ def compare(
     target: Any = None,
     folds: int | None = None,
     test: Any = None,
+    allow_seen: bool = False,
+    allow_drift: bool = False,
 ) -> Comparison:
     """Find out whether keeping the votes beats the majority vote, and which method does best.
 
@@ -93,6 +95,9 @@ def compare(
             once, unless `repeats` is given.
         test: Fixed test items, in any form that `data` takes, in the place of splits. Each method
             is trained once, on all of `data`. Expert labels are then those of these items.
+            Items and groups that `data` has too are left out.
+        allow_seen: Score those test items too.
+        allow_drift: Go on even if the test items' inputs are plainly unlike those of `data`.
     """
     metrics.named(metric)
     if folds is not None and test_size != _TEST_SIZE:
@@ -125,7 +130,9 @@ def compare(
     seeds = [(int(random_state) * _SEED_STRIDE + repeat) % 2**32 for repeat in range(repeats)]
     partitions = partitions_of(seeds, test_size, folds)
     if test is not None:
-        partitions = [FixedTest.of(datasets[0], tested[0], truth, seeds[0])]
+        new = new_items(datasets[0], tested[0], embed, allow_seen, allow_drift)
+        truth = None if truth is None else truth[new]
+        partitions = [FixedTest.of(datasets[0], tested[0].take(new), truth, seeds[0])]
     outlines = [_outline(one, partitions, len(goals), truth) for one in datasets]
     trials = [
         Trial(

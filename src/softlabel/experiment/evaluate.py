@@ -1,5 +1,6 @@
 """Scoring a model, or predictions from anywhere, against votes."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -7,13 +8,14 @@ from typing import Any
 import polars as pl
 
 from softlabel import targets
-from softlabel.errors import InputError
+from softlabel.errors import InputError, InputWarning
 from softlabel.experiment.predict import model_in, over_model_labels, predict_each
 from softlabel.experiment.scoring import Scorer
+from softlabel.experiment.unseen import Sieve, new_items
 from softlabel.predictors.model import Model
 from softlabel.predictors.questions import AnyModel, by_question
 from softlabel.report import evaluation
-from softlabel.report.document import Block, Heading
+from softlabel.report.document import Block, Heading, Paragraph
 from softlabel.report.rendering import Rendered
 from softlabel.results.evaluation import Findings
 from softlabel.votes import Data, DataOptions, Questions
@@ -37,11 +39,12 @@ class Evaluation(Rendered, Mapping[str, Any]):
 
     _findings: dict[str, Findings]
     _name: str
+    _sieve: Sieve
 
     def to_dict(self) -> dict[str, Any]:
         """Everything as plain values, ready for JSON."""
         each = {question: found.to_dict() for question, found in self._findings.items()}
-        return each.get("", {"questions": each})
+        return each.get("", {"questions": each}) | {"seen_items_left_out": self._sieve.left_out}
 
     def __getitem__(self, key: str) -> Any:
         return self.to_dict()[key]
@@ -55,6 +58,7 @@ class Evaluation(Rendered, Mapping[str, Any]):
     def _blocks(self, format: str) -> list[Block]:
         in_full = format not in ("text", "notebook")
         parts: list[Block] = [Heading(f"Evaluation on {self._name}", 1)] if in_full else []
+        parts += [Paragraph(self._sieve.finding())] if in_full and self._sieve.left_out else []
         if "" in self._findings:
             return parts + evaluation.blocks(self._findings[""], in_full=in_full)
         return parts + evaluation.question_blocks(self._findings, in_full=in_full)
@@ -70,14 +74,22 @@ class Evaluation(Rendered, Mapping[str, Any]):
         return self.to_dict()
 
 
-def evaluate(model_or_predictions: Any, data: Data | Questions) -> Evaluation:
+def evaluate(
+    model_or_predictions: Any,
+    data: Data | Questions,
+    *,
+    allow_seen: bool = False,
+    allow_drift: bool = False,
+) -> Evaluation:
     """Score predictions on items with votes: overall, for each label, and with 95% intervals.
 
     Args:
         model_or_predictions: A fitted classifier or a model file. Or predictions from anywhere: a
             file or frame with ids, and labels or a column of probabilities for each label. Or,
             in the order of the items of `data`, a list of labels or an array of probabilities.
-        data: What `sl.read` gives, for items that the model has not seen.
+        data: What `sl.read` gives. The items and groups that the model was trained on are left out.
+        allow_seen: Score those too.
+        allow_drift: Go on even if the inputs are plainly unlike those of training.
 
     Examples:
         >>> data = sl.read(pl.DataFrame({"cat": [3, 1], "dog": [1, 3]}), labels="cat,dog")
@@ -89,7 +101,7 @@ def evaluate(model_or_predictions: Any, data: Data | Questions) -> Evaluation:
         raise InputError("evaluate takes a Data. Make one with sl.read or sl.Data.from_arrays.")
     given = model_or_predictions
     if (model := model_in(given)) is not None:
-        return evaluate_model(model, [data])
+        return evaluate_model(model, [data], allow_seen, allow_drift)
     findings = {}
     for question, answers in answers_in(given, data).items():
         own = each_question(data)[question]
@@ -98,25 +110,39 @@ def evaluate(model_or_predictions: Any, data: Data | Questions) -> Evaluation:
         scorer = Scorer(scored.labels, scored.y.mean(axis=0), order)
         scorer.add(scored, answers)
         findings[question] = scorer.findings()
-    return Evaluation(findings, data.name)
+    return Evaluation(findings, data.name, Sieve(None))
 
 
-def evaluate_model(model: AnyModel, chunks: Iterable[Data | Questions]) -> Evaluation:
+def evaluate_model(
+    model: AnyModel, chunks: Iterable[Data | Questions], allow_seen: bool, allow_drift: bool
+) -> Evaluation:
     """Score a model on items that may come a chunk at a time."""
     scorers: dict[str, Scorer] = {}
-    name = ""
+    name, sieve = "", Sieve(None if allow_seen else model.seen)
+    if model.n_features and model.seen is None and not allow_seen:
+        warnings.warn(
+            "This model keeps no record of its training items. The scores are true of new items "
+            "only if the data has none of those.",
+            InputWarning,
+            stacklevel=3,
+        )
     for chunk in chunks:
         questions, items, name = over_model_labels(model, chunk), all_items(chunk), chunk.name
-        predicted = predict_each(model, items.X, len(items.ids))
+        predicted = predict_each(model, items.X, len(items.ids), allow_drift)
+        is_new = new_items(model, items, sieve)
         for question, data in questions.items():
+            if not (kept := is_new[items.rows[question]]).any():
+                continue
+            data = data if kept.all() else data.take(kept)
             if question not in scorers:
                 own = by_question(model)[question]
                 scorers[question] = Scorer(data.labels, own.prior, _order(data, own))
-            p = predicted[question][items.rows[question]]
+            p = predicted[question][items.rows[question][kept]]
             scorers[question].add(data, Answers(data.labels, targets.top_label(p), p))
+    sieve.conclude()
     if not scorers:
         raise InputError("No item has votes, so there is nothing to evaluate. Check the data.")
-    return Evaluation({question: one.findings() for question, one in scorers.items()}, name)
+    return Evaluation({question: one.findings() for question, one in scorers.items()}, name, sieve)
 
 
 def _order(data: Data, model: Model | None = None) -> list[int] | None:

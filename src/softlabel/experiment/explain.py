@@ -14,8 +14,10 @@ from softlabel import metrics
 from softlabel._progress import track
 from softlabel._types import Array
 from softlabel.errors import InputError
-from softlabel.experiment.predict import model_in, over_model_labels, predict_each
-from softlabel.features import matrices
+from softlabel.experiment.predict import inputs_for, model_in, over_model_labels, predict_each
+from softlabel.experiment.unseen import Sieve, new_items
+from softlabel.features import drift, matrices
+from softlabel.features.checks import typed_rows
 from softlabel.features.encoder import TableEncoder
 from softlabel.predictors.questions import AnyModel, labels_by_question
 from softlabel.report.document import Block, Heading, Paragraph, TableBlock
@@ -37,8 +39,8 @@ class Explanation(Rendered):
 
     Attributes:
         columns: A polars frame of the input columns, the weightiest first. `change` is how much
-            probability moves between labels when the column changes. With votes, there is also
-            the rise in `kl_divergence` and `error_probability` when it is shuffled.
+            probability moves between labels when the column changes. With votes on new items,
+            there is also the rise in `kl_divergence` and `error_probability` when it is shuffled.
         words: A polars frame of `column`, `label`, `word` and `push`: how far the word, standing
             alone, raises the label's probability above that for the usual word.
 
@@ -84,7 +86,9 @@ class Explanation(Rendered):
         return self.to_dict()
 
 
-def explain(model: Any, data: Data | Questions | Inputs | None = None) -> Explanation:
+def explain(
+    model: Any, data: Data | Questions | Inputs | None = None, *, allow_drift: bool = False
+) -> Explanation:
     """Show which input columns matter to a model, and which words push toward each label.
 
     It works for every method. It tells what the model does, and not what causes the votes.
@@ -93,6 +97,7 @@ def explain(model: Any, data: Data | Questions | Inputs | None = None) -> Explan
         model: A fitted estimator of this package, or a model file.
         data: Items from `sl.read`, best ones that the model has not seen. Each column is shuffled
             among them. Without them, each column is varied in an otherwise typical item.
+        allow_drift: Go on even if the inputs are plainly unlike those of training.
     """
     fitted = model_in(model)
     if fitted is None:
@@ -107,6 +112,10 @@ def explain(model: Any, data: Data | Questions | Inputs | None = None) -> Explan
             f"{_MOST_COLUMNS:,}. A linear model has its weights in coef_."
         )
     X = None if data is None else data.X if isinstance(data, Inputs) else all_items(data).X
+    if X is not None and not allow_drift:
+        drift.checker(fitted.sizes, fitted.encoder)(
+            typed_rows(inputs_for(fitted, X), fitted.encoder)
+        )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # made-up rows are meant to be unusual
         columns = list(_probed(fitted) if data is None else _shuffled(fitted, X, data))
@@ -160,12 +169,13 @@ def _shuffled(model: AnyModel, X: Any, data: Data | Questions | Inputs) -> Itera
 def _votes_at(
     model: AnyModel, data: Data | Questions, rows: Array
 ) -> dict[str, tuple[Array, Array]]:
-    """For each question: which of `rows` have votes on it, and their distributions."""
+    """For each question: which of `rows` are new and have votes on it, and their distributions."""
     items, found = all_items(data), {}
+    is_new = new_items(model, items, Sieve(model.seen))
     for question, own in over_model_labels(model, data).items():
         place = np.full(len(items.ids), -1)
         place[items.rows[question]] = np.arange(len(own.y))
-        if (has := place[rows] >= 0).any():
+        if (has := (place[rows] >= 0) & is_new[rows]).any():
             found[question] = has, own.y[place[rows][has]]
     return found
 

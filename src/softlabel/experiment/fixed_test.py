@@ -1,19 +1,22 @@
 """A fixed test set, in the place of random splits."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
 from softlabel._types import Array
 from softlabel.errors import InputError
 from softlabel.experiment.splits import Partition, scored_part
-from softlabel.features.repeats import repeated_items, split_groups
-from softlabel.io.table import brief, counted, listing
+from softlabel.experiment.unseen import Sieve
+from softlabel.features import drift
+from softlabel.features.checks import is_frame, typed_rows
+from softlabel.features.encoder import TableEncoder
+from softlabel.features.repeats import split_groups
+from softlabel.features.seen import Seen
+from softlabel.io.table import listing
 from softlabel.votes import Data
 from softlabel.votes.questions import over_labels
 
@@ -30,11 +33,6 @@ class FixedTest(Partition):
     @classmethod
     def of(cls, train: Data, test: Data, gold: Array | None, seed: int) -> Self:
         """`gold` has an expert label, or -1, for each test item."""
-        if missing := [name for name in train.features if name not in test.features]:
-            raise InputError(
-                f"The test data lacks the inputs {listing(missing)}. Give it those of {train.name}."
-            )
-        _warn_of_overlap(train, test)
         test = scored_part(test, np.arange(len(test.y)), gold)
         share = len(test.y) / (len(train.y) + len(test.y))
         codes = split_groups(test.X, test.groups)
@@ -57,37 +55,28 @@ class FixedTest(Partition):
         return list(map(float, metric(y, predicted) + spread))
 
 
-def _warn_of_overlap(train: Data, test: Data) -> None:
-    shared = {}
-    if train.options.id and test.options.id:
-        shared["id"] = set(train.ids) & set(test.ids)
-    if train.groups is not None and test.groups is not None:
-        shared["group"] = set(train.groups.tolist()) & set(test.groups.tolist())
-    for what, both in shared.items():
-        if both:
-            warnings.warn(
-                f"The test data shares {counted(len(both), what)} with the training data, such as "
-                f"{brief(min(both))}. Scores may look too good.",
-                stacklevel=4,
-            )
-    if not any(shared.values()) and (copies := _count_copies(train.X, test.X)):
-        warnings.warn(
-            f"The test data has {counted(copies, 'item')} with the same inputs as a training item. "
-            "Scores may look too good.",
-            stacklevel=4,
+def new_items(
+    train: Data, test: Data, embed: str | None, allow_seen: bool, allow_drift: bool
+) -> Array:
+    """A mask of the test items that training has not seen, found as `evaluate` finds them."""
+    if missing := [name for name in train.features if name not in test.features]:
+        raise InputError(
+            f"The test data lacks the inputs {listing(missing)}. Give it those of {train.name}."
         )
+    encoder, known, rows = None, _comparable(train.X), _comparable(test.X)
+    if is_frame(train.X):
+        encoder = TableEncoder.fit(train.X, None, embed, without=train.features)
+        known, rows = typed_rows(train.X, encoder), typed_rows(test.X, encoder)
+    if not allow_drift:
+        drift.checker(drift.Sizes.of(known), encoder)(rows)
+    sieve = Sieve(None if allow_seen else Seen.of(known, train.groups))
+    kept = sieve.keeps(rows, test.groups, len(test.y))
+    sieve.conclude()
+    return kept
 
 
-def _count_copies(train: Any, test: Any) -> int:
-    """How many test rows repeat a training item, and not by chance. 0 if their kinds differ."""
-    if type(train) is not type(test) or train.shape[1] != test.shape[1]:
-        return 0
-    if isinstance(train, pl.DataFrame):
-        if train.schema != (test := test.select(train.columns)).schema:
-            return 0
-        both: Any = pl.concat([train, test])
-    else:
-        both = (sparse.vstack if sparse.issparse(train) else np.vstack)([train, test])
-    if (items := repeated_items(both)) is None:
-        return 0
-    return int(np.isin(items[train.shape[0] :], items[: train.shape[0]]).sum())
+def _comparable(X: Any) -> Any:
+    """Numbers as floats, and an array that only a pipeline of the user's can read as texts."""
+    if is_frame(X):
+        return X
+    return X.astype(float) if X.dtype.kind in "fiub" else pl.DataFrame(X.astype(str))

@@ -53,19 +53,26 @@ def over_model_labels(model: AnyModel, data: Data | Questions) -> dict[str, Data
     return {q: over_labels(one, labels[q]) for q, one in questions.items()}
 
 
-def predict_each(model: AnyModel, X: Matrix, n_items: int) -> dict[str, Array]:
+def predict_each(
+    model: AnyModel, X: Matrix, n_items: int, allow_drift: bool = True
+) -> dict[str, Array]:
     """Each question's probabilities for inputs that were read from a file."""
     if not n_items or not model.n_features:  # a frame of no columns has lost its number of rows
         return {q: np.tile(one.prior, (n_items, 1)) for q, one in by_question(model).items()}
-    if model.encoder is None and isinstance(X, pl.DataFrame):
-        if X.width != model.n_features or not all(dtype.is_numeric() for dtype in X.dtypes):
-            raise InputError(
-                f"The model takes {model.n_features} numbers by position, but the data's inputs "
-                f"are {listing(X.columns) or 'none'}. Name them, in order, with --features."
-            )
-        X = X.to_numpy()
-    predicted = model.predict_proba(X)
+    predicted = model.predict_proba(inputs_for(model, X), allow_drift=allow_drift)
     return predicted if isinstance(predicted, dict) else {"": predicted}
+
+
+def inputs_for(model: AnyModel, X: Matrix) -> Matrix:
+    """A file's inputs as the model takes them: by name, or else by position."""
+    if model.encoder is not None or not isinstance(X, pl.DataFrame):
+        return X
+    if X.width != model.n_features or not all(dtype.is_numeric() for dtype in X.dtypes):
+        raise InputError(
+            f"The model takes {model.n_features} numbers by position, but the data's inputs "
+            f"are {listing(X.columns) or 'none'}. Name them, in order, with --features."
+        )
+    return X.to_numpy()
 
 
 @dataclass(frozen=True)
@@ -80,12 +87,14 @@ class Rules:
 class Predictions:
     """Makes the table of predictions a chunk at a time, and then says what the rules came to."""
 
-    def __init__(self, model: AnyModel, options: DataOptions, rules: Rules) -> None:
+    def __init__(
+        self, model: AnyModel, options: DataOptions, rules: Rules, allow_drift: bool
+    ) -> None:
         if isinstance(model, QuestionsModel):  # its questions stand, whatever the new file holds
             options = replace(DataOptions.from_dict(model.data_options), ordered=options.ordered)
         else:
             refuse_questions(options)
-        self.model, self.items = model, 0
+        self.model, self.items, self.allow_drift = model, 0, allow_drift
         labels, thresholds = labels_by_question(model), _thresholds(model, rules.thresholds)
         self.deciders = {
             question: _Decider(one, labels[question], options, rules, thresholds[question])
@@ -97,7 +106,7 @@ class Predictions:
 
         A column takes a leading underscore if one of the labels has its name.
         """
-        predicted = predict_each(self.model, inputs.X, len(inputs.ids))
+        predicted = predict_each(self.model, inputs.X, len(inputs.ids), self.allow_drift)
         self.items += len(inputs.ids)
         chosen = {q: self.deciders[q].choose(p) for q, p in predicted.items()}
         # A name, its values, and whether it is a label's own name.
@@ -147,7 +156,7 @@ class _Decider:
             self.cutoff = model.scores().set_cutoff(rules.coverage)
         if rules.max_error is not None:
             self.least_sure = model.scores().least_sure(rules.max_error, thresholds)
-        self.in_sets = self.empty_sets = self.deferred = 0
+        self.in_sets = self.deferred = 0
 
     def choose(self, p: Array) -> pl.Series:
         return pl.Series(self.labels).gather(decisions.choose(p, self.thresholds))
@@ -158,9 +167,8 @@ class _Decider:
             yield "mean", mean
             yield "sd", np.sqrt((p * (self.values - mean[:, None]) ** 2).sum(axis=1))
         if self.cutoff is not None:
-            sets = decisions.reach(p, self.cutoff)
+            sets = decisions.sets_from(p, self.cutoff)
             self.in_sets += int(sets.sum())
-            self.empty_sets += int((~sets.any(axis=1)).sum())
             yield "set", _joined(sets, self.labels)
         if self.least_sure is not None:
             deferred = ~decisions.reach(decisions.confidence(p, self.thresholds), self.least_sure)
@@ -176,10 +184,9 @@ class _Decider:
                 "are too few to promise that coverage with fewer."
             )
         elif self.cutoff is not None:
-            empty = f"; {self.empty_sets:,} are empty" if self.empty_sets else ""
             yield (
-                f"A set holds each label with a probability of {self.cutoff:.3g} or more: "
-                f"{self.in_sets / items:.2f} labels on average{empty}."
+                "A set holds the likeliest label, and each with a probability of "
+                f"{self.cutoff:.3g} or more: {self.in_sets / items:.2f} labels on average."
             )
         if self.least_sure == np.inf:
             yield (
@@ -226,7 +233,11 @@ def _thresholds(model: AnyModel, given: Sequence[tuple[str, float]]) -> dict[str
 
 
 def _joined(mask: Array, labels: list[str]) -> pl.Series:
-    """For each row of a mask over the labels, those labels with `;` between."""
+    """For each row of a mask over the labels, those labels with `;` between, quoted as in CSV."""
+    labels = [
+        '"' + one.replace('"', '""') + '"' if ";" in one or one[:1] == '"' else one
+        for one in labels
+    ]
     patterns, rows = np.unique(mask, axis=0, return_inverse=True)
     texts = [";".join(labels[column] for column in np.flatnonzero(one)) for one in patterns]
     return pl.Series(texts, dtype=pl.String).gather(rows.ravel())

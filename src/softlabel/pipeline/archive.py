@@ -37,6 +37,19 @@ def has_manifest(path: str | os.PathLike[str]) -> bool:
     return False
 
 
+def is_archive(path: str | os.PathLike[str]) -> bool:
+    """Whether a file's manifest says that it is a model of ours. Other zips have manifests too."""
+    if not has_manifest(path):
+        return False
+    with (
+        suppress(zipfile.BadZipFile),
+        zipfile.ZipFile(path) as zipped,
+        zipped.open(_MANIFEST) as own,
+    ):
+        return b'"softlabel": ' in own.read(100)
+    return False
+
+
 def write(path: str | os.PathLike[str], model: Any, arrays: dict[str, Array]) -> None:
     """Write the archive. The same content always gives the same bytes."""
     checksums, size = {}, 0

@@ -1,6 +1,7 @@
 """Saving and loading fitted models. Reading one to predict needs neither scikit-learn nor numba."""
 
 import os
+import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -12,10 +13,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from softlabel._types import Array
-from softlabel.errors import InputError
+from softlabel.errors import InputError, InputWarning
 from softlabel.pipeline import archive, records
 from softlabel.predictors.base import require
 from softlabel.predictors.model import Model
+from softlabel.predictors.nearby import Kernel, Neighbours
 from softlabel.predictors.questions import QuestionsModel, by_question, predict_encoded
 
 if TYPE_CHECKING:
@@ -59,6 +61,19 @@ def save(
         return name
 
     archive.write(path, records.encode(content, store)["mapping"], arrays)
+    if _holds_rows(stored):
+        warnings.warn(
+            f"A {stored.method} model is its training rows, so anyone who has {path} can read "
+            "them. Treat it as you treat the data.",
+            InputWarning,
+            stacklevel=2,
+        )
+
+
+def _holds_rows(model: StoredModel | QuestionsModel) -> bool:
+    """The self-tuning kernel stands on invented centres; the published ones, on the rows."""
+    kinds = Neighbours if model.method == "kernel" else (Neighbours, Kernel)
+    return any(isinstance(one.predictor, kinds) for one in by_question(model).values())
 
 
 def _stored(model: Any) -> StoredModel:

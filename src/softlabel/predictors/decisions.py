@@ -40,7 +40,7 @@ class HeldOut:
 
     def label_sets(self, probabilities: Array, coverage: float) -> Array:
         """Items x labels: the smallest sets that hold one more vote with the chance `coverage`."""
-        return reach(probabilities, self.set_cutoff(coverage))
+        return sets_from(probabilities, self.set_cutoff(coverage))
 
     def set_cutoff(self, coverage: float) -> float:
         """The probability from which a label is in the set.
@@ -97,6 +97,11 @@ def confidence(probabilities: Array, thresholds: Array) -> Array:
 def reach(probabilities: Array, cutoff: float) -> Array:
     """Which probabilities reach a cutoff that held-out scores gave, once rounded as those are."""
     return np.asarray(probabilities.astype(np.float32) >= cutoff)
+
+
+def sets_from(probabilities: Array, cutoff: float) -> Array:
+    """The labels that reach the cutoff. The likeliest is always one, so that no set is empty."""
+    return reach(probabilities, cutoff) | targets.is_top(probabilities)
 
 
 def top_label_beside(y: Array, chosen: Array) -> Array:

@@ -1,0 +1,66 @@
+"""Leaving out the test items that training has seen, so that a score is true of new ones."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from softlabel._types import Array
+from softlabel.errors import InputError, InputWarning
+from softlabel.experiment.predict import inputs_for
+from softlabel.features.checks import typed_rows
+from softlabel.features.seen import Seen
+from softlabel.io.table import counted
+from softlabel.predictors.questions import AnyModel
+from softlabel.votes.questions import AllItems
+
+
+@dataclass
+class Sieve:
+    """Picks out the new items, a chunk at a time, and counts the others. None lets all pass."""
+
+    seen: Seen | None
+    new: int = 0
+    trained_on: int = 0
+    in_known_groups: int = 0
+
+    @property
+    def left_out(self) -> int:
+        return self.trained_on + self.in_known_groups
+
+    def keeps(self, rows: Any, groups: Any, n_items: int) -> Array:
+        """A mask of the new items. `rows` is a typed frame or a matrix."""
+        known = grouped = np.zeros(n_items, bool)
+        if self.seen is not None:
+            known, grouped = self.seen.among(rows, groups)
+        self.trained_on += int(known.sum())
+        self.in_known_groups += int(grouped.sum())
+        self.new += int((kept := ~(known | grouped)).sum())
+        return kept
+
+    def finding(self) -> str:
+        """What was left out, in a sentence."""
+        reasons = {
+            "that the model was trained on": self.trained_on,
+            "in groups that the model was trained on": self.in_known_groups,
+        }
+        parts = [f"{counted(count, 'item')} {why}" for why, count in reasons.items() if count]
+        return f"Left out {' and '.join(parts)}."
+
+    def conclude(self) -> None:
+        """Say what was left out, or stop if that was everything."""
+        if self.left_out and not self.new:
+            raise InputError(
+                f"{self.finding()} No new item is left to score. Give other items, or add "
+                "--allow-seen for scores that will look too good."
+            )
+        if self.left_out:
+            message = f"{self.finding()} The scores are those of the other {self.new:,}."
+            warnings.warn(message, InputWarning, stacklevel=3)
+
+
+def new_items(model: AnyModel, items: AllItems, sieve: Sieve) -> Array:
+    """A mask of the items that the model has not seen."""
+    rows = sieve.seen and typed_rows(inputs_for(model, items.X), model.encoder)
+    return sieve.keeps(rows, items.groups, len(items.ids))
