@@ -13,7 +13,7 @@ from claims import assert_at_most, draws, report
 
 import softlabel as sl
 
-pytestmark = pytest.mark.filterwarnings("ignore::softlabel.InputWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
 def patients(rng, n_patients=50, visits=10):

@@ -9,7 +9,7 @@ from claims import draws
 
 import softlabel as sl
 
-pytestmark = pytest.mark.filterwarnings("ignore::softlabel.InputWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 WHO = {"id": "item", "annotator": "who"}
 
 
