@@ -95,8 +95,10 @@ def voted(rng):
 
 
 def features_of(columns, counts, labels):
+    """The inputs that are kept, and that no note says give the answer away."""
     frame = pl.DataFrame(columns | dict(zip(labels.tolist(), counts.T, strict=True)))
-    return sl.read(frame, labels=labels.tolist()).features
+    data = sl.read(frame, labels=labels.tolist())
+    return [name for name in data.features if f"{name!r} gives" not in " ".join(data.notes)]
 
 
 def test_honest_columns_stay_inputs():
