@@ -27,7 +27,7 @@ from softlabel.predictors.base import Predictor
 from softlabel.predictors.blend import OnView
 from softlabel.predictors.decisions import HeldOut
 from softlabel.predictors.reshaped import Reshaped
-from softlabel.targets import top_shares
+from softlabel.targets import normalize, top_shares
 from softlabel.training.aiming import best_shape
 from softlabel.training.boosting import lightgbm
 from softlabel.training.candidates import boost_members, linear_members, network_members
@@ -299,8 +299,7 @@ class AutoClassifier(PretrainedClassifier):
         ]
         for member, share in zip(members, stacked.shares.tolist(), strict=True):
             settings = ", ".join(f"{key}={value:.4g}" for key, value in member.settings.items())
-            # A regression's zeros would be scored by the metric's floor, and the blend has none.
-            held_out = (len(judged) * member.held_out + stacked.prior_held_out) / (len(judged) + 1)
+            held_out = _on_equal_terms(member.held_out, stacked.prior_held_out)
             self.trials_.append(row(member.name, member.target, held_out, share, settings))
         self.trials_ += [{"candidate": name, "settings": "skipped: no time"} for name in skipped]
         blend, beats_prior = stacked.blend, stacked.beats_prior
@@ -316,6 +315,16 @@ class AutoClassifier(PretrainedClassifier):
             ]
         self._held_out = HeldOut.of(blended, judged.y)
         return blend if shape is None else Reshaped(blend, shape), beats_prior
+
+
+def _on_equal_terms(held_out: Array, prior_held_out: Array) -> Array:
+    """A candidate's predictions, fit to stand beside the prior's on the leaderboard.
+
+    Its folds were balanced by label, which told it the labels' shares in the rows held out. And a
+    regression's zeros would be scored by nothing but the metric's floor.
+    """
+    smoothed = held_out + prior_held_out / len(held_out)
+    return normalize(smoothed * prior_held_out / prior_held_out.mean(axis=0))
 
 
 def warn_of_no_gain(questions: Sequence[str] = ()) -> None:
