@@ -12,8 +12,6 @@ from sklearn.linear_model import LogisticRegression
 
 import softlabel as sl
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*beat the prior")
-
 
 def linear_truth(rng, n_rows, n_labels, n_features, strength):
     X, effects = rng.normal(size=(n_rows, n_features)), rng.normal(size=(n_features, n_labels))
