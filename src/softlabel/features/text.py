@@ -23,6 +23,7 @@ _WORD = r"\w+(?:'\w+)?|[^\w\s]+"
 _PIECE = r"\S{1,64}"
 _PATTERNS = {"words": _WORD, "characters": _PIECE}
 _LONGEST_MEAN_WORD = 12
+_FEWEST_LETTERS = 3  # with fewer, as in an emoticon, the punctuation is the text
 # Character n-grams have ten times the entries of words, and add little to a corpus this large.
 _MOST_CHARACTERS = 5_000_000
 # Up to this many characters, looking terms up in Python is quicker than setting up joins in polars.
@@ -151,7 +152,9 @@ def _clean(texts: _Texts) -> _Texts:
 def _without_copies(texts: pl.Series) -> pl.Series:
     """One of each text. Those that differ only in spacing and punctuation are copies."""
     letters = texts.str.replace_all(r"\W+", "")
-    keys = letters.zip_with(letters != "", texts.str.replace_all(r"\s+", ""))
+    keys = letters.zip_with(
+        letters.str.len_chars() >= _FEWEST_LETTERS, texts.str.replace_all(r"\s+", "")
+    )
     # Sorted, so that the order of the rows does not decide which copy stays.
     both = pl.DataFrame({"key": keys, "text": texts}).sort("text")
     return both.filter(pl.col("key").is_first_distinct())["text"]

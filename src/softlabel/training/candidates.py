@@ -33,6 +33,7 @@ _ALPHAS = (1e4, 1e3, 100.0, 20.0, 4.0, 0.8, 0.1)
 _SPARSE_ALPHAS = (30.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.01)
 # How likely a penalty on standardised features is taken to be beforehand, for rows of one vote.
 _USUAL_ALPHAS, _ODDS = (0.1, 1.0, 20.0, 100.0, 1e3), (0.3, 1.0, 1.0, 0.3, 0.2)
+_HOPELESS = 20.0  # a log-likelihood that the other folds will not make up
 _NEGLIGIBLE = 0.03  # a penalty's belief, as a share of the largest
 # For each target: the name, the loss, the learning rate and the width.
 _NETWORKS = {
@@ -66,11 +67,13 @@ def linear_members(
         own = data.take(rows) if validation.crossed else data
         models = _fit_linear(own, alphas, 1e-3, time.monotonic() + share)
         predicted[:, held] = [model.predict_proba(judged.X[held]) for model in models]
-    logs = np.log(predicted + 1e-12)
-    fits = (judged.y * logs).sum(axis=2) * judged.weights / judged.weights.mean()
-    votes = worth_in_votes(judged.y, predicted[fits.sum(axis=1).argmax()])
-    # Two rows that agree each bear the other out, so held-out rows count all evidence twice.
-    support = fits * votes / 2
+        if index == 0 and len(splits) > 1:  # the weakest penalties are the slowest to fit
+            first = _support(predicted[:, held], judged.y[held], judged.weights[held])[0].sum(
+                axis=1
+            )
+            hopeful = first > first.max() - _HOPELESS
+            alphas, predicted = alphas[hopeful], predicted[hopeful]
+    support, votes = _support(predicted, judged.y, judged.weights)
     total = support.sum(axis=1)
     if not data.sparse_input:
         for_one_vote = alphas / data.weights.mean() * votes
@@ -85,10 +88,20 @@ def linear_members(
         np.average([each.intercept for each in models], axis=0, weights=beliefs[kept]),
     )
     # No row has a say in the beliefs that it is predicted with.
-    held_out = softmax(np.einsum("ia,aij->ij", softmax(total - support.T), logs))
+    held_out = softmax(
+        np.einsum("ia,aij->ij", softmax(total - support.T), np.log(predicted + 1e-12))
+    )
     name = "sa-bfgs" if target == DISTRIBUTION else "logistic"
     settings = {"alpha": float(alphas[total.argmax()])}
     return [Member(name, target, settings, model, held_out, cautious=True)]
+
+
+def _support(predicted: Array, y: Array, weights: Array) -> tuple[Array, float]:
+    """Log-likelihoods of held-out rows, as models x rows; and the votes that a row is worth."""
+    fits = (y * np.log(predicted + 1e-12)).sum(axis=2) * weights / weights.mean()
+    votes = worth_in_votes(y, predicted[fits.sum(axis=1).argmax()])
+    # Two rows that agree each bear the other out, so held-out rows count all evidence twice.
+    return fits * votes / 2, votes
 
 
 def _fit_linear(data: TrainingSet, alphas: Array, tol: float, deadline: float) -> list[Linear]:
