@@ -324,7 +324,7 @@ def _on_equal_terms(held_out: Array, prior_held_out: Array) -> Array:
     regression's zeros would be scored by nothing but the metric's floor.
     """
     smoothed = held_out + prior_held_out / len(held_out)
-    return normalize(smoothed * prior_held_out / prior_held_out.mean(axis=0))
+    return np.asarray(normalize(smoothed * prior_held_out / prior_held_out.mean(axis=0)))
 
 
 def warn_of_no_gain(questions: Sequence[str] = ()) -> None:

@@ -56,7 +56,7 @@ def stack(members: Sequence[Member], judged: TrainingSet, prior: Array) -> Stack
         own = prior_held_out[held] = smoothed_prior(part.y, part.weights)
         strengths, _, bias = _weigh(members, judged, rows, own)
         scores = np.tile(bias, (len(held), 1))
-        for index in np.flatnonzero(strengths.any(axis=1)):
+        for index in np.flatnonzero(strengths.any(axis=1)).tolist():
             scores += np.tensordot(strengths[index], evidence(members[index].held_out[held]), 1)
         held_out[held] = softmax(scores)
     prior = np.where(prior > 0, prior, smoothed_prior(judged.y, judged.weights))
