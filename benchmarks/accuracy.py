@@ -60,7 +60,7 @@ def one_partition(data, partition, metrics):
     for metric in metrics:
 
         def error(chosen, metric=metric, measure=METRICS[metric]):
-            blend = model.set_params(metric=metric)._blend(rows, validation, chosen, [])
+            blend, _ = model.set_params(metric=metric)._blend(rows, validation, chosen, [])
             return 100 * measure(data.y[test], blend.predict_proba(features))
 
         own = result[metric] = {"prior": error([]), "auto": error(remembered)}

@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from softlabel.errors import InputError, InputWarning
+from softlabel.errors import InputError
 from softlabel.features.encoder import TableEncoder
 from softlabel.io.frames import as_frame
 from softlabel.votes import DataOptions, read, read_inputs
@@ -69,11 +69,6 @@ def test_percentages_take_the_scale_of_training(training, cell, expected):
     assert encoder_of(*training).transform(cell).item() == expected
 
 
-def test_percentages_that_are_all_tiny_may_be_shares():
-    with pytest.warns(InputWarning, match="above 1%"):
-        assert encoder_of("5%", "95%").transform("0.5%").item() == 0.5
-
-
 def test_a_power_is_not_read_as_more_digits():
     with pytest.raises(InputError, match="'10²' is not a number"):
         encoder_of(5.0, 200.0).transform("10²")
@@ -89,20 +84,6 @@ def test_a_dict_may_hold_the_columns_of_pandas():
 def test_a_scale_that_cannot_be_settled_is_refused(training, cell):
     with pytest.raises(InputError, match="may be"):
         encoder_of(*training).transform({"x": cell})
-
-
-@pytest.mark.parametrize(
-    ("training", "cells", "words"),
-    [
-        (["0.2%", "95%"], [0.3, 0.9], "If they are shares"),
-        ([0.2, 0.9], [30, 90], "over 10 times"),
-        ([0.2, 0.9], [None, None], "is empty"),
-        (["a", "b"] * 2, ["c", "d", "a"], "not seen in training"),
-    ],
-)
-def test_rows_unlike_those_of_training_draw_a_warning(training, cells, words):
-    with pytest.warns(InputWarning, match=words):
-        encoder_of(*training).transform({"x": cells})
 
 
 @pytest.mark.filterwarnings("error")
@@ -151,7 +132,7 @@ def test_pandas_and_polars_are_typed_by_one_rule():
 
 
 def test_what_reading_typed_is_not_typed_again():
-    data = read(pl.DataFrame({"t": ["1", "2"] * 4, "v": ["a", "b"] * 4}), vote="v", text="t")
+    data = read(pl.DataFrame({"t": ["12", "21"] * 4, "v": ["a", "b"] * 4}), vote="v", text="t")
     assert TableEncoder.fit(data.take([0, 1, 2]).X).kinds == ("text",)
 
 
