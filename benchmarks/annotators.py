@@ -13,8 +13,14 @@ from crowd_sets import COLUMNS, FOLDER
 import softlabel as sl
 from softlabel.crowd.habits import CARELESS
 
-# Items, annotators, votes for each item, and labels.
-DESIGNS = [(500, 3, 3, 2), (400, 20, 3, 2), (400, 20, 5, 4), (300, 60, 3, 3), (1000, 30, 2, 2)]
+# Items, annotators, votes for each item, labels, and what else is special.
+DESIGNS = [
+    (500, 3, 3, 2, ""), (40, 3, 3, 2, ""), (400, 20, 3, 2, ""), (400, 20, 5, 4, ""),
+    (300, 60, 3, 3, ""), (1000, 30, 2, 2, ""), (600, 20, 3, 2, "uneven loads"),
+    (600, 15, 3, 2, "one common label"), (600, 15, 3, 4, "one common label"),
+    (900, 12, 5, 3, "hard items"), (900, 12, 3, 4, "hard items for some"),
+    (900, 12, 3, 3, "one label for some"),
+]  # fmt: skip
 ACCURACIES, ANNOTATORS_EACH = (0.65, 0.8, 0.9), 120
 
 
@@ -42,16 +48,28 @@ def convabuse():
         print(f"Random, {how}: first, and alone flagged, for {caught} of {len(names)} annotators")
 
 
-def equals(n_items, team, each, n_labels, accuracy, seed):
+def equals(n_items, team, each, n_labels, special, accuracy, seed):
     rng = np.random.default_rng(seed)
-    item = np.repeat(np.arange(n_items), each)
-    worker = np.argsort(rng.random((n_items, team)), axis=1)[:, :each].ravel()
-    shift = (rng.random(len(item)) > accuracy) * rng.integers(1, n_labels, len(item))
-    label = (rng.integers(n_labels, size=n_items)[item] + shift) % n_labels
-    votes = pl.DataFrame({"item": item, "worker": worker, "label": label})
-    return sl.consensus(sl.read(votes, **COLUMNS)).annotators.select(
+    truth, keys = rng.integers(n_labels, size=n_items), rng.gumbel(size=(n_items, team))
+    hard = (rng.random(n_items) < 0.3) & ("hard" in special)
+    if special == "one common label":
+        truth[rng.random(n_items) < 0.8] = 0
+    if special == "uneven loads":
+        keys += np.log(1 + np.arange(team))
+    if special.endswith("for some"):
+        keys[:, : team // 3] += np.where(hard if hard.any() else truth == 0, 5, -5)[:, None]
+    item, worker = np.repeat(np.arange(n_items), each), np.argsort(-keys, axis=1)[:, :each].ravel()
+    chance = np.where(hard, 1 / n_labels + 0.1, accuracy)[item]
+    shift = (rng.random(len(item)) > chance) * rng.integers(1, n_labels, len(item))
+    votes = pl.DataFrame(
+        {"item": item, "worker": worker, "label": (truth[item] + shift) % n_labels}
+    )
+    listed = sl.consensus(sl.read(votes, **COLUMNS)).annotators
+    who = listed["annotator"].cast(int)
+    true = pl.Series(np.bincount(worker, chance)[who] / np.bincount(worker)[who])
+    return listed.select(
         flagged=pl.col("flag").is_in(CARELESS).fill_null(False),
-        covered=(pl.col("accuracy_low") <= accuracy) & (pl.col("accuracy_high") >= accuracy),
+        covered=(pl.col("accuracy_low") <= true) & (pl.col("accuracy_high") >= true),
     )
 
 

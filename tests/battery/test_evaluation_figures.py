@@ -109,6 +109,15 @@ def test_figures_are_of_the_items_that_they_are_said_to_be_of(votes_on_easy):
         assert found[f"{which}annotator_error_probability"] == pytest.approx(differing, abs=0.025)
 
 
+def test_a_third_vote_that_breaks_a_tie_misleads_no_figure_of_people():
+    for rng in draws(1):
+        true = rng.dirichlet([1, 1], 3000)
+        counts = rng.multinomial(2, true)
+        found = sl.evaluate(true, counted(counts + rng.multinomial(counts.min(axis=1), true)))
+        assert "annotator_error_probability" not in found
+        assert found["estimated_lowest_error_probability"] == pytest.approx(0.25, abs=0.03)
+
+
 def test_ties_favour_no_label():
     (rng, *_), labels = draws(1), "abc"
     counts, answers = rng.multinomial(2, [1 / 3] * 3, 90), rng.choice(list(labels), 90)

@@ -26,7 +26,7 @@ _KNOWING_BESIDE_INPUTS = 0.9
 # In the team's habits nobody counts for more than this many votes, however busy they were.
 _MOST_SAY = 50.0
 # In a batch, a label's share is this far from the usual, and these standard errors more.
-_BATCH_EXCESS, _BATCH_ERRORS = 0.1, 3.0
+_BATCH_EXCESS, _BATCH_ERRORS = 0.03, 3.0
 
 
 def pooled(panel: Panel, log_prior: Array | None = None) -> Fit:
@@ -42,7 +42,7 @@ def pooled(panel: Panel, log_prior: Array | None = None) -> Fit:
         if is_lone.any():
             chances[is_lone] = _lone_chances(panel, is_lone, counted, team, common)
         prior = np.log(common) if log_prior is None else log_prior
-        if log_prior is None and batches.nnz:
+        if batches.nnz:
             prior = _by_batch(prior, batches, belief)
         logs = np.log(chances, out=chances)
         return Fit(panel, prior.astype(np.float32), logs, uses_inputs=log_prior is not None)

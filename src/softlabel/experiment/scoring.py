@@ -88,7 +88,12 @@ class Scorer:
             calibration = np.c_[bins[:, 0], bins[:, 1:] / bins[:, :1]]
         counts, sizes = self.sample.counts, {"items": self.items}
         estimates = lowest.lowest_fields(lowest.estimated_lowest(counts))
-        if counts is not None and "annotator" in gains:
+        is_adaptive = counts is not None and lowest.split_votes_got_more(counts)
+        if is_adaptive:
+            # The votes that settle a split make pairs of votes seem to agree more than they do.
+            del gains["annotator"], spans["annotator_error_probability"]
+            del spans[f"{_PAIRED}error_probability"]
+        elif counts is not None and "annotator" in gains:
             # What rests on some of the items is named so, and has the model's error beside it.
             errors = [spans.pop(f"{_PAIRED}error_probability")]
             if (paired := int(self.sums["annotator"][1].sum())) < self.items:
@@ -102,7 +107,7 @@ class Scorer:
             {name: span[1:] for name, span in spans.items()}, gains,
             {pair: whole_if_so(items) for pair, items in self.confusion.items()},
             len(self.lot_of_group) or None, self.ties, calibration, self.misses,
-            lowest.why_no_estimate(counts),
+            lowest.why_no_estimate(counts), is_adaptive,
         )  # fmt: skip
 
     def _span(self, name: str, sums: Array, sizes: Array) -> tuple[float, float, float]:

@@ -6,12 +6,13 @@ import polars as pl
 from softlabel.crowd import habits
 from softlabel.crowd.accuracy import accuracies
 from softlabel.crowd.fitted import Fit
+from softlabel.crowd.pooled import pooled
 from softlabel.votes import Data
 from softlabel.votes.agreement import several_by_one
 from softlabel.votes.dataset import enum_of
 from softlabel.votes.items import categories
 
-_DECIMALS = 4
+_DECIMALS, _ENOUGH_CHECKED = 4, 100
 
 
 def annotator_table(data: Data, fit: Fit) -> pl.DataFrame:
@@ -19,6 +20,10 @@ def annotator_table(data: Data, fit: Fit) -> pl.DataFrame:
     votes, panel = data.votes, fit.panel
     assert votes is not None
     accuracy, low, high = accuracies(fit)
+    if fit.uses_inputs and panel.can_be_checked.sum() < _ENOUGH_CHECKED:
+        # Inputs show who is better than whom. Only checked votes show how good the team is.
+        _, plain_low, plain_high = accuracies(pooled(panel))
+        low, high = np.minimum(low, plain_low), np.maximum(high, plain_high)
     toward, leaning = habits.leanings(panel)
     flags = habits.flags(fit, leaning)
     if (careless := np.isin(flags, habits.CARELESS)).any():
@@ -27,12 +32,13 @@ def annotator_table(data: Data, fit: Fit) -> pl.DataFrame:
         toward = np.where(careless, toward, toward_among_rest)
         leaning = np.where(careless, leaning, among_rest)
     checked = np.bincount(panel.annotator, panel.weight * fit.is_checked, panel.n_annotators)
+    is_known = (checked > 0) & panel.can_be_checked.any()
     by_code = pl.DataFrame(
         {
-            "accuracy": np.where(checked > 0, accuracy, np.nan),
+            "accuracy": np.where(is_known, accuracy, np.nan),
             "flag": pl.Series(flags.tolist()).replace("", None),
-            "accuracy_low": np.where(checked > 0, low, np.nan),
-            "accuracy_high": np.where(checked > 0, high, np.nan),
+            "accuracy_low": np.where(is_known, low, np.nan),
+            "accuracy_high": np.where(is_known, high, np.nan),
             "checked": checked.round().astype(int),
             "leans_toward": enum_of(toward, data.labels).cast(pl.String),
             "leaning": leaning,

@@ -73,6 +73,11 @@ def _in_short(found: Findings) -> list[str]:
 
 def _beside_people(found: Findings) -> list[str]:
     """The model, one annotator and a perfect model, on the items that have several votes."""
+    if found.split_votes_got_more:
+        return [
+            "It is not set against one annotator: items got more votes where their first ones "
+            "disagreed, so pairs of votes agree more often than two people would."
+        ]
     if "annotator" not in found.gains:
         return []
     figures, lead, which = found.figures, "It", ""

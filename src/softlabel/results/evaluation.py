@@ -43,6 +43,7 @@ class Findings:
             None if the predictions are labels alone.
         misses: The items that were predicted worst, the worst first.
         why_no_estimate: Why the votes cannot tell a perfect model's scores on all the items.
+        split_votes_got_more: Whether items got more votes because their first ones disagreed.
     """
 
     labels: list[str]
@@ -56,6 +57,7 @@ class Findings:
     calibration: Array | None
     misses: list[Miss]
     why_no_estimate: str | None = None
+    split_votes_got_more: bool = False
 
     @property
     def figures(self) -> dict[str, float]:

@@ -75,7 +75,7 @@ def alike_items(counts: Array) -> list[Array]:
     votes were what earned them more: the counts then already say how they differ.
     """
     more, gap = _gap_by_votes(counts)
-    if not _CLEAR_ERRORS <= gap < np.inf or _is_split_by_votes(counts, more):
+    if not _CLEAR_ERRORS <= gap < np.inf or split_votes_got_more(counts):
         return [np.arange(len(counts))]
     sides = np.flatnonzero(~more), np.flatnonzero(more)
     return [side[rows] for side in sides for rows in alike_items(counts[side])]
@@ -100,12 +100,14 @@ def _gap_by_votes(counts: Array) -> tuple[Array, float]:
     return totals > cut, gaps.get(cut, np.inf)
 
 
-def _is_split_by_votes(counts: Array, more: Array) -> bool:
-    """Whether it is as if voting went on until one label had enough of a lead."""
-    agreeing = np.count_nonzero(counts, axis=1) == 1
-    totals = counts.sum(axis=1).round(6)
-    fewest = totals == totals[several_votes(counts)].min()
-    return bool(agreeing[fewest].mean() > 0.98 and agreeing[more].mean() < 0.02)
+def split_votes_got_more(counts: Array) -> bool:
+    """Whether it is as if an item got more votes just when its first ones disagreed."""
+    totals = counts[several_votes(counts)].sum(axis=1).round(6)
+    agreeing = np.count_nonzero(counts[several_votes(counts)], axis=1) == 1
+    more = totals > totals.min(initial=np.inf)
+    if min(more.sum(), (~more).sum()) < _FEWEST_TO_COMPARE:
+        return False
+    return bool(agreeing[~more].mean() > 0.98 and agreeing[more].mean() < 0.02)
 
 
 class CountSample:
