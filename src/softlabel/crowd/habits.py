@@ -17,7 +17,7 @@ _NEARLY_ALWAYS, _STRONG_LEANING = 0.95, 0.25
 # To be suspected, someone must follow the items by under a third as much as the team does, and
 # by under 70% as much even if given the benefit of two standard errors.
 _LOW, _SURELY_LOW = 1 / 3, 0.7
-_PLAIN_ERRORS = 1.65  # and they must agree less than the others do, by a one-sided test at 5%
+_PLAIN_ERRORS = 1.9  # by which they must also agree with co-voters less than the others do
 _PATTERN_LEVEL, _LEAST_PATTERN = 0.02, 0.1
 _DIFFERENCE_LEVEL = 0.002
 _CLEAR_EXCESS = 2.3  # standard errors
@@ -110,8 +110,9 @@ def flags(fit: Fit, leaning: Array) -> Array:
     if not fit.is_anchored:
         slope, error = agreement_beyond_chance(panel)
         say = error**-2
-        others = (say @ slope - say * slope) / np.maximum(say.sum() - say, 1e-9)
-        suspected &= slope + _PLAIN_ERRORS * error < others
+        of_others = np.maximum(say.sum() - say, 1e-9)
+        shortfall = (say @ slope - say * slope) / of_others - slope
+        suspected &= shortfall > _PLAIN_ERRORS * np.sqrt(error**2 + 1 / of_others)
     suspected |= one_label & (leaning >= _STRONG_LEANING)
 
     found = np.where(votes < FEWEST_VOTES, TOO_FEW, "").astype(object)

@@ -89,14 +89,15 @@ def _all_items(data: Data, method: Any, seed: int, embed: str | None) -> pl.Data
     chance, least_voted = _by_shares(data.counts, modelled, majority)
     unvoted = [] if data.unvoted is None else [_unvoted(data, crossfit, least_voted)]
 
-    consensus = []
+    consensus, why = [], why_no_estimate(data.counts)
     if names_annotators(data):
         panel = panel_of(data)
         if crossfit is not None:
             crossfit.grid = grid  # the consensus is another target, with its own best settings
         found = blend(panel, np.random.default_rng(seed), crossfit)[0]
         consensus = [_top_labels(data, found).alias("consensus")]
-        if annotators_differ(panel):
+        # With mostly lone votes there is little else to rank by than who cast them.
+        if why or annotators_differ(panel):
             majority, modelled = (
                 _majority(data, found),
                 None if crossfit is None else crossfit.predicted,
@@ -105,7 +106,7 @@ def _all_items(data: Data, method: Any, seed: int, embed: str | None) -> pl.Data
     listed = _voted(data, chance, majority, modelled).with_columns(consensus)
     listed = pl.concat([listed, *unvoted], how="diagonal_relaxed")
     listed = listed.with_columns(pl.col(_CHANCE).alias(_URGENCY))
-    if why := why_no_estimate(data.counts):
+    if why:
         say(f"Note: Items with under two votes are ranked, but are given no chance: {why}.")
         listed = listed.with_columns(pl.when(pl.col("votes") >= 2).then(_CHANCE))
     return _with_texts_and_counts(listed, data)

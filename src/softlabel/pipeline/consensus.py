@@ -202,8 +202,9 @@ def _method_named(name: str) -> str:
 def _warn_of_little_overlap(panel: Panel, uses_inputs: bool) -> None:
     if not panel.can_be_checked.any():
         warnings.warn(
-            "No item has votes from two annotators, so each vote stands, and nothing tells how "
-            "often they are right. Have some items labelled twice, or by an expert.",
+            "No item has votes from two annotators, so each vote stands. Nothing tells how often "
+            "they are right, so the probabilities only rank the items. "
+            "Have some items labelled twice, or by an expert.",
             InputWarning,
             stacklevel=4,
         )

@@ -85,13 +85,10 @@ def _gap_by_votes(counts: Array) -> tuple[Array, float]:
     """The items with more votes, at the cut where they differ most from the others in how often
     votes disagree; and by how many standard errors. That is infinite if no cut can be tried."""
     totals, several = counts.sum(axis=1).round(6), several_votes(counts)
+    if not several.any():
+        return several, np.inf
     differing, gaps = disagreement(counts[several]), {}
-    cuts = (
-        np.quantile(totals[several], [0.02, 0.25, 0.5, 0.75], method="lower")
-        if several.any()
-        else []
-    )
-    for cut in np.unique(cuts):
+    for cut in np.unique(np.quantile(totals[several], [0.02, 0.25, 0.5, 0.75], method="lower")):
         few, many = differing[totals[several] <= cut], differing[totals[several] > cut]
         if min(len(few), len(many)) >= _FEWEST_TO_COMPARE:
             error = np.sqrt(few.var() / len(few) + many.var() / len(many) + 1e-4)

@@ -52,18 +52,18 @@ class TrueShares:
     led_kinds: tuple[tuple[float, float], ...] = tuple(product(_LEADS, _POWERS))
 
     @classmethod
-    def fit(cls, counts: Array, predicted: Array | None = None) -> Self:
+    def fit(cls, counts: Array, predicted: Array | None = None) -> "TrueShares":
         """`predicted` is from a model that did not see the item's own votes."""
         from scipy.optimize import minimize
 
         common = (targets.normalize(counts).sum(axis=0) + 1 / counts.shape[1]) / (len(counts) + 1)
         counts = even_sample(counts)
         predicted = None if predicted is None else even_sample(predicted)
-        times = np.ones(len(counts))
+        times: Array = np.ones(len(counts))
         if predicted is None:
             counts, times = np.unique(counts, axis=0, return_counts=True)
 
-        def with_settings(settings: Array, weights: Array = _ASSUMED_ITEMS) -> Self:
+        def with_settings(settings: Array, weights: Array = _ASSUMED_ITEMS) -> "TrueShares":
             return cls(common, settings[1], np.exp(settings[0]), weights / weights.sum())
 
         def loss(settings: Array) -> float:
