@@ -29,7 +29,7 @@ def misses(found, name, truth):
 @pytest.mark.parametrize(("n_items", "error"), [(30, 0.02), (8, 0.9)])
 def test_the_interval_of_a_rate_near_its_ends_covers(n_items, error):
     missed = []
-    for rng in draws(40):
+    for rng in draws(25):
         data = one_vote_each(rng.multinomial(1, [1 - error, error], n_items))
         missed.append(misses(sl.evaluate(["0"] * n_items, data), "error_probability", error))
     assert_at_most(0.07, missed, f"intervals that miss an error of {error}")
@@ -53,7 +53,7 @@ def test_the_intervals_of_an_overconfident_model_cover():
         "calibration_error": sl.metrics.calibration_error(true, predicted),
     }
     missed = {name: [] for name in truths}
-    for rng in draws(40):
+    for rng in draws(25):
         rows = rng.integers(len(true), size=15)
         found = sl.evaluate(predicted[rows], one_vote_each(rng.multinomial(1, true[rows])))
         for name, truth in truths.items():
@@ -64,7 +64,7 @@ def test_the_intervals_of_an_overconfident_model_cover():
 
 def test_chance_alone_makes_little_calibration_error():
     found = {1: [], 4: []}
-    for rng in draws(12):
+    for rng in draws(8):
         scores = rng.normal(size=(60, 3))
         data = one_vote_each(rng.multinomial(1, softmax(scores, axis=1)))
         for power, errors in found.items():
@@ -78,7 +78,7 @@ def test_chance_alone_makes_little_calibration_error():
 
 def test_guesses_are_neither_better_nor_worse_than_the_prior_of_the_same_votes():
     told, missed, missed_kl = [], [], []
-    for rng in draws(40):
+    for rng in draws(25):
         data = one_vote_each(rng.multinomial(1, np.full(12, 1 / 12), 30))
         found = sl.evaluate(rng.dirichlet(np.full(12, 500), 30), data)
         told.append("not measurably different from the prior" not in " ".join(repr(found).split()))

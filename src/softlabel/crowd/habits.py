@@ -112,7 +112,8 @@ def flags(fit: Fit, leaning: Array) -> Array:
         say = error**-2
         of_others = np.maximum(say.sum() - say, 1e-9)
         shortfall = (say @ slope - say * slope) / of_others - slope
-        suspected &= shortfall > _PLAIN_ERRORS * np.sqrt(error**2 + 1 / of_others)
+        is_contrary = slope < -_CLEAR_EXCESS * error
+        suspected &= is_contrary | (shortfall > _PLAIN_ERRORS * np.sqrt(error**2 + 1 / of_others))
     suspected |= one_label & (leaning >= _STRONG_LEANING)
 
     found = np.where(votes < FEWEST_VOTES, TOO_FEW, "").astype(object)

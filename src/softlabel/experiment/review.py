@@ -85,8 +85,8 @@ def _all_items(data: Data, method: Any, seed: int, embed: str | None) -> pl.Data
     crossfit = Crossfit.of(data, estimator, seed, embed)
     grid = {} if crossfit is None else crossfit.grid
     modelled = None if crossfit is None else crossfit(data.y, data.weights)
-    majority = _majority(data, modelled)
-    chance, least_voted = _by_shares(data.counts, modelled, majority)
+    majority = targets.drawn_top_label(data.y)
+    chance, least_voted = _by_shares(data.counts, modelled)
     unvoted = [] if data.unvoted is None else [_unvoted(data, crossfit, least_voted)]
 
     consensus, why = [], why_no_estimate(data.counts)
@@ -98,10 +98,8 @@ def _all_items(data: Data, method: Any, seed: int, embed: str | None) -> pl.Data
         consensus = [_top_labels(data, found).alias("consensus")]
         # With mostly lone votes there is little else to rank by than who cast them.
         if why or annotators_differ(panel):
-            majority, modelled = (
-                _majority(data, found),
-                None if crossfit is None else crossfit.predicted,
-            )
+            modelled = None if crossfit is None else crossfit.predicted
+            majority = targets.drawn_top_label(targets.is_top(data.y) * (1 + found))
             chance = 1 - targets.degree_of(found, majority)
     listed = _voted(data, chance, majority, modelled).with_columns(consensus)
     listed = pl.concat([listed, *unvoted], how="diagonal_relaxed")
@@ -112,20 +110,19 @@ def _all_items(data: Data, method: Any, seed: int, embed: str | None) -> pl.Data
     return _with_texts_and_counts(listed, data)
 
 
-def _majority(data: Data, preferred: Array | None) -> Array:
-    """Each item's top label. Of tied ones it is the preferred, or the commonest; then by lot."""
-    preferred = data.y.mean(axis=0) if preferred is None else preferred
-    best = targets.is_top(np.where(targets.is_top(data.y), preferred, -1.0))
-    return targets.drawn_top_label(best + data.y / 2)
+def _by_shares(counts: Array, modelled: Array | None) -> tuple[Array, TrueShares]:
+    """The chance that each majority is wrong; and the shares of the items with the fewest votes.
 
-
-def _by_shares(counts: Array, modelled: Array | None, majority: Array) -> tuple[Array, TrueShares]:
-    """The chance that each majority is wrong; and the shares of the items with the fewest votes."""
+    Of tied labels one is drawn by lot, so the chance is the mean over them.
+    """
     chance, fitted = np.empty(len(counts)), []
     for rows in alike_items(counts):
-        own = None if modelled is None else modelled[rows]
-        fitted.append(TrueShares.fit(counts[rows], own).or_all_alike(counts[rows], own))
-        chance[rows] = fitted[-1].chance_not_on_top(counts[rows], own, majority[rows])
+        own, predicted = counts[rows], None if modelled is None else modelled[rows]
+        fitted.append(TrueShares.fit(own, predicted).or_all_alike(own, predicted))
+        tied, tops = np.nonzero(targets.is_top(targets.normalize(own)))
+        predicted = None if predicted is None else predicted[tied]
+        each = fitted[-1].chance_not_on_top(own[tied], predicted, tops)
+        chance[rows] = np.bincount(tied, each) / np.bincount(tied)
     return chance, fitted[0]
 
 
@@ -143,7 +140,7 @@ def _voted(data: Data, chance: Array, majority: Array, modelled: Array | None) -
     return pl.DataFrame(
         {
             "id": pl.Series(data.ids, dtype=pl.String),
-            "reason": _reasons(data.y, votes, chance, majority, modelled),
+            "reason": _reasons(data.y, votes, chance, modelled),
             _CHANCE: chance.round(6),
             "votes": _whole(votes),
             "majority": pl.Series(data.labels).gather(majority),
@@ -192,13 +189,11 @@ def _whole(counts: Array) -> Array:
     return counts if (counts % 1).any() else counts.astype(np.int64)
 
 
-def _reasons(
-    y: Array, votes: Array, chance: Array, majority: Array, modelled: Array | None
-) -> Array:
+def _reasons(y: Array, votes: Array, chance: Array, modelled: Array | None) -> Array:
     in_doubt, enough = chance >= _SETTLED_CHANCE, votes >= _ENOUGH_VOTES
     disagree = np.zeros(len(y), bool)
     if modelled is not None:
-        disagree = modelled.max(axis=1) >= 2 * targets.degree_of(modelled, majority)
+        disagree = modelled.max(axis=1) >= 2 * (modelled * targets.is_top(y)).max(axis=1)
     is_ambiguous = enough & (in_doubt | (targets.margin(y, 1) < _NARROW_MARGIN))
     fits = {_DISAGREE: disagree, _AMBIGUOUS: is_ambiguous, _TOO_FEW: in_doubt | (votes < 3)}
     return np.select(list(fits.values()), list(fits), _SETTLED)
