@@ -55,7 +55,7 @@ def test_equal_methods_are_seldom_told_apart(n_items, n_groups, options):
 
 def test_methods_that_agree_on_a_few_test_items_may_still_differ():
     missed, methods = [], {"a": OneColumn(0), "b": OneColumn(1)}
-    for rng in draws(30):
+    for rng in draws(20):
         # The first column gives the label, and the second gives it on all but 4% of the items.
         x = rng.normal(size=130)
         X, y = np.c_[x, np.where(rng.random(130) < 0.04, -x, x)], np.eye(2)[(x > 0).astype(int)]

@@ -149,8 +149,8 @@ def stops_early(model: Any) -> bool:
 
 def at_best_epochs(
     models: Sequence[_NetworkModel], training: tuple[Any, ...], seed: int
-) -> tuple[TrainingSet, Array, list[int]]:
-    """Rows that early stopping holds out, each model's predictions for them, and its best epoch.
+) -> tuple[TrainingSet, Array]:
+    """Rows that early stopping holds out, and each model's predictions for them at its best epoch.
 
     This judges settings without a second split inside the first. `training` holds the arguments
     of `fit`.
@@ -165,13 +165,12 @@ def at_best_epochs(
         own, new_trainer = job[0]._trainers(data, job[1], generator(job[0].random_state))
         return best_epoch(SideBySide(new_trainer, own, own, splits), job[0]._watch(), len(rows))
 
-    epochs, predictions = [], []
+    predictions = []
     with track("Trying settings", len(models)) as advance:
-        for best, predicted in in_threads(predict, [(model, spans(model)) for model in models]):
-            epochs.append(best)
+        for _, predicted in in_threads(predict, [(model, spans(model)) for model in models]):
             predictions.append(predicted)
             advance()
-    return data.take(rows), np.array(predictions, np.float64), epochs
+    return data.take(rows), np.array(predictions, np.float64)
 
 
 def _spans_of(data: TrainingSet) -> Callable[[_NetworkModel], Span | None]:

@@ -127,12 +127,10 @@ def _choose(
     models = [clone(estimator).set_params(**one) for one in candidates]
     if len(models) > 1 and all(map(stops_early, models)):
         training = data.X, data.y, data.weights, data.groups
-        held, predictions, epochs = at_best_epochs(models, training, seed)
+        held, predictions = at_best_epochs(models, training, seed)
         winner = best_of(candidates, predictions, held.y, held.weights, metric, calibrate)
-        # It is tried again, since a network that is trained anew needs another calibration.
-        n_epochs = epochs[candidates.index(winner.parameters)]
-        grid = _grid_of([winner.parameters | {"early_stopping": False, "max_epochs": n_epochs}])
-        return replace(best_in_folds(estimator, grid), parameters=winner.parameters)
+        # It is tried again, and stops early by other rows: its best epoch was partly luck.
+        return best_in_folds(estimator, _grid_of([winner.parameters]))
     if all(tols := list(map(tol_to_choose_by, models))):
         estimator = clone(estimator).set_params(tol=min(filter(None, tols)))
         if len(models) > _MOST_UNSCREENED and len(data.y) > _MANY_TEXTS and _has_text(data):
