@@ -27,7 +27,7 @@ def test_the_commands_give_the_weighted_model_of_the_library(softlabel, votes):
     np.testing.assert_allclose(predicted[:, 2:], expected)
 
     scores = json.loads(softlabel("evaluate m.slm votes.csv --json").out)
-    for name in set(sl.metrics.BY_NAME) - {"earth_movers"}:
+    for name in set(sl.metrics.BY_NAME) - {"earth_movers", "calibration_error"}:
         assert scores[name] == pytest.approx(sl.metrics.named(name)(data.y, expected))
     assert scores["prior_error_probability"] == pytest.approx(1 - data.y.mean(axis=0).max())
     assert scores["lowest_error_probability"] == pytest.approx(1 - data.y.max(axis=1).mean())

@@ -154,7 +154,7 @@ def test_findings_carry_holms_correction(soft_data):
     found = sl.compare(soft_data, ["logistic", "sa-bfgs"], **QUICK).datasets["data"]
     pairs = [("prior", "logistic"), ("prior", "sa-bfgs"), ("logistic", "sa-bfgs")]
     gaps = [found.scores(a, "brier") - found.scores(b, "brier") for a, b in pairs]
-    overlap = 1.5 * 0.25 * 120 / 119
+    overlap = 1.5 * 0.25 * 120 / 118
     expected = stats.holm([stats.paired_t(gap, test_to_train=overlap).p_value for gap in gaps], 2)
     assert [found.differences("brier")[pair].p_value for pair in pairs] == pytest.approx(expected)
 

@@ -78,10 +78,11 @@ class _Wrapper(SoftLabelClassifier):
         self.preprocessing_ = preprocessing
         return self
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any, *, allow_drift: bool = False) -> Array:
         """A distribution for each row, as `SoftLabelClassifier.predict_proba` gives it."""
         self._check_fitted()
-        return super().predict_proba(self.preprocessing_.transform(X) if self.preprocessing_ else X)
+        X = self.preprocessing_.transform(X) if self.preprocessing_ else X
+        return super().predict_proba(X, allow_drift=allow_drift)
 
     def set_params(self, **parameters: Any) -> Self:
         """Also takes the wrapped estimator's own names, so that its grid serves as it is."""
@@ -245,7 +246,10 @@ class OwnFit(_Wrapper):
         own.fit(X, y, **{name: given[name] for name in given if has_fit_parameter(own, name)})
         return own
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any, *, allow_drift: bool = False) -> Array:
         self._check_fitted()
-        found, calibration = self.model_.predictor.predict_proba(X), self.model_.calibration
+        own: Any = self.model_.predictor
+        # The user's own `predict_proba` may not take the keyword.
+        found = own.predict_proba(X, allow_drift=True) if allow_drift else own.predict_proba(X)
+        calibration = self.model_.calibration
         return np.asarray(found) if calibration is None else calibration.apply(np.asarray(found))

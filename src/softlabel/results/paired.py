@@ -20,7 +20,7 @@ def paired_test(
     differ on so few that none was tested, so one more item is allowed for in either's favour.
     """
     # Splits of a few groups repeat each other, and so hide a part of the groups' spread.
-    overlap = _SHARED_TRAINING * test_to_train * n_groups / max(n_groups - 1, 1)
+    overlap = _SHARED_TRAINING * test_to_train * n_groups / max(n_groups - 2, 1)
     most = n_groups - 1 if test_to_train else None
     plain = stats.paired_t(gaps, test_to_train=overlap, max_freedom=most)
     if len(gaps) < 2 or n_judged == np.inf:
