@@ -26,7 +26,7 @@ def test_the_commands_give_the_weighted_model_of_the_library(softlabel, votes):
     assert predicted["label"].to_list() == model.predict(data.X).tolist()
     np.testing.assert_allclose(predicted[:, 2:], expected)
 
-    scores = json.loads(softlabel("evaluate m.slm votes.csv --json").out)
+    scores = json.loads(softlabel("evaluate m.slm votes.csv --allow-seen --json").out)
     for name in set(sl.metrics.BY_NAME) - {"earth_movers", "calibration_error"}:
         assert scores[name] == pytest.approx(sl.metrics.named(name)(data.y, expected))
     assert scores["prior_error_probability"] == pytest.approx(1 - data.y.mean(axis=0).max())
@@ -116,7 +116,7 @@ def test_the_prior_needs_no_inputs(softlabel, votes):
     votes.select("item", *"abcd").write_csv("votes.csv")
     softlabel(f"{FIT} --method prior")
     assert len(softlabel("predict m.slm votes.csv").frame()) == len(votes)
-    scores = json.loads(softlabel("evaluate m.slm votes.csv --json").out)
+    scores = json.loads(softlabel("evaluate m.slm votes.csv --allow-seen --json").out)
     assert scores["error_probability"] == pytest.approx(scores["prior_error_probability"])
 
 
@@ -126,7 +126,10 @@ def test_models_saved_from_python_work(softlabel, votes):
         sl.save(model := sl.SA_BFGS().fit(inputs, y), "m.slm")
         predicted = softlabel(f"predict m.slm votes.csv {options}").frame()
         np.testing.assert_allclose(predicted[:, 2:], model.predict_proba(inputs))
-        assert "kl_divergence" in softlabel(f"evaluate m.slm votes.csv --labels a..d {options}").out
+        assert (
+            "kl_divergence"
+            in softlabel(f"evaluate m.slm votes.csv --allow-seen --labels a..d {options}").out
+        )
     assert "--features" in softlabel("predict m.slm votes.csv --features x0,colour", status=2).err
 
 
@@ -145,9 +148,12 @@ def test_earth_movers_follows_the_order_of_the_labels(softlabel, votes, names, o
     in_order = [names[column] for column in (1, 3, 2, 0)]
     predicted = softlabel("predict m.slm votes.csv").frame()[in_order].to_numpy()
     expected = sl.metrics.earth_movers(sl.normalize(votes[list("bdca")].to_numpy()), predicted)
-    scores = json.loads(softlabel(f"evaluate m.slm votes.csv --json {options}").out)
+    scores = json.loads(softlabel(f"evaluate m.slm votes.csv --allow-seen --json {options}").out)
     assert scores["earth_movers"] == pytest.approx(expected)
-    assert "each label" in softlabel("evaluate m.slm votes.csv --ordered a,b", status=2).err
+    assert (
+        "each label"
+        in softlabel("evaluate m.slm votes.csv --allow-seen --ordered a,b", status=2).err
+    )
 
 
 def test_export_writes_onnx_and_names_its_inputs(softlabel, votes):
@@ -162,7 +168,9 @@ def test_a_known_data_set_goes_by_its_name(softlabel, shared, monkeypatch):
     monkeypatch.setenv("SOFTLABEL_DATA", str(shared / "datasets"))
     softlabel("fit SJAFFE --method aa-knn -o m.slm")
     assert softlabel("predict m.slm SJAFFE").frame().shape == (213, 8)
-    assert "earth_movers" not in json.loads(softlabel("evaluate m.slm SJAFFE --json").out)
+    assert "earth_movers" not in json.loads(
+        softlabel("evaluate m.slm SJAFFE --allow-seen --json").out
+    )
 
 
 @pytest.mark.parametrize(
@@ -189,7 +197,7 @@ def test_real_vote_files_go_through(softlabel, shared, file, options, items):
     path, options = shared / "votes" / file, options.format(shared / "votes")
     softlabel(f"fit {path} {options} --method sa-bfgs --set alpha=3 -o m.slm")
     assert len(softlabel(f"predict m.slm {path}").frame()) == items
-    scores = json.loads(softlabel(f"evaluate m.slm {path} --json").out)
+    scores = json.loads(softlabel(f"evaluate m.slm {path} --allow-seen --json").out)
     assert scores["items"] == items
     assert scores["kl_divergence"] < 0.9 * scores["prior_kl_divergence"]
     assert ("earth_movers" in scores) == (file == "books.csv")

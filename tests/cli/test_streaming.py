@@ -34,7 +34,7 @@ def folder(tmp_path, monkeypatch):
 
 
 def scores(softlabel, source):
-    return json.loads(softlabel(f"evaluate m.slm {source} --json").out)
+    return json.loads(softlabel(f"evaluate m.slm {source} --allow-seen --json").out)
 
 
 def test_sorted_data_is_learned_as_well_as_in_memory(softlabel, folder):
