@@ -165,3 +165,17 @@ def test_the_file_holds_no_word_of_one_item(tmp_path):
     assert not [piece for piece in (b"zbygw", b"bygwx", b"ygwxq") if piece in content]
     terms = sl.load(tmp_path / "m.slm").get_feature_names_out()
     assert not [term for term in terms if set("zwxq") & set(term.split(":", 2)[2])]
+
+
+@pytest.mark.parametrize("method", ["sa-bfgs", "aa-knn"])
+@pytest.mark.parametrize(("beside", "unrelated"), KINDS)
+def test_an_unrelated_input_costs_other_methods_next_to_nothing(method, beside, unrelated):
+    assert cost_of_an_unrelated_input(method, beside, unrelated) < 0.025
+
+
+def test_fit_says_first_that_it_learned_nothing_and_compare_is_quiet(softlabel):
+    x = np.repeat(draws(1)[0].normal(size=30), 2)
+    pl.DataFrame({"x": x, "no": [2, 1] * 30, "yes": [1, 2] * 30}).write_csv("noise.csv")
+    assert "beat the prior" in softlabel("fit noise.csv --labels no,yes -o m.slm").err
+    shown = softlabel("compare noise.csv --labels no,yes --methods auto --repeats 2 --jobs 1")
+    assert "cannot be shown" not in shown.err + shown.out

@@ -174,7 +174,8 @@ def test_flags_stop_and_multi_label_keeps_every_item(softlabel, survey):
     assert found.columns == ["id", "labels", "bug", "top", "never"]
     for row in found.to_dicts():
         expected = ["bug"] * (row["bug"] > 0.5) + ["top"] * (row["top"] >= 0.2)
-        assert (row["labels"], row["never"]) == (";".join(expected), 0)
+        assert row["labels"] == ";".join(expected)
+        assert 0 < row["never"] < 0.01
     ours, theirs = (
         json.loads(softlabel(f"evaluate {given} --json").out)["questions"]
         for given in ("m.slm flags.csv", f"p.csv {data} --multi-label")

@@ -12,7 +12,6 @@ import softlabel as sl
 from softlabel.pipeline import onnx, records
 from softlabel.pipeline.model_file import read_model
 from softlabel.pipeline.onnx_predictors import probabilities_of
-from softlabel.predictors.blend import OnView
 from softlabel.predictors.layers import Linear
 from softlabel.predictors.model import Model
 from softlabel.predictors.reshaped import Reshaped, Shape
@@ -182,9 +181,9 @@ def test_a_category_is_matched_as_by_predict_or_the_graph_fails(exported, levels
     assert not [cell for cell in refused if cell in usual and cell.isascii()]
 
 
-def test_every_predictor_has_a_form_but_that_of_pretrained_features():
+def test_every_predictor_has_a_form():
     predictors = {cls for cls in records._CLASSES.values() if hasattr(cls, "predict_proba")}
-    assert predictors - set(probabilities_of.registry) == {Model, OnView}
+    assert predictors - set(probabilities_of.registry) == {Model}
 
 
 def test_what_cannot_be_exported_is_named_and_pointed_to_serve(exported, soft_data, tmp_path):

@@ -11,10 +11,12 @@ from softlabel import metrics, theory
 from softlabel._progress import shown
 from softlabel._threads import one_core
 from softlabel._types import Array
+from softlabel.estimators.auto import NoGainWarning
 from softlabel.experiment.fixed_test import FixedTest
 from softlabel.experiment.splits import Partition, scored_part
 from softlabel.features.sharing import sharing
 from softlabel.pipeline.consensus import with_target
+from softlabel.pipeline.screening import screened
 from softlabel.pipeline.train import Recipe
 from softlabel.results.outcomes import Outcome, Result
 from softlabel.votes import Data
@@ -42,6 +44,7 @@ class Trial:
         # One thread each lets trials fill the cores, and makes sums the same on any worker.
         with one_core(), shown(False), warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", UserWarning)
+            warnings.simplefilter("ignore", NoGainWarning)
             try:
                 with sharing((data.name, self.partition)):
                     result = Result(self._outcomes(*self._parts(data)))
@@ -59,6 +62,7 @@ class Trial:
         return training, scored_part(data, test, self.gold)
 
     def _outcomes(self, train: Data, test: Data) -> dict[str, Outcome]:
+        train = screened(self.recipe.estimator, train)
         choice = self.recipe.choose(train)
         predicted = self.recipe.fit(train, choice).predict_proba(test.X)
         parameters = choice.parameters if choice else {}

@@ -9,7 +9,7 @@ import numpy as np
 from softlabel._types import Array, Matrix
 from softlabel.features import matrices
 from softlabel.pipeline.onnx_graph import ML, NotExportableError, Value, side_by_side
-from softlabel.predictors.blend import FLOORS, Average, Blend, Chain, Joined
+from softlabel.predictors.blend import FLOORS, Average, Blend, Chain, Joined, OnView
 from softlabel.predictors.calibration import Calibration
 from softlabel.predictors.gated import Conditional, SoftTrees
 from softlabel.predictors.gaussians import Gaussians
@@ -128,6 +128,11 @@ def _conditional(model: Conditional, X: Value) -> Value:
 @probabilities_of.register
 def _joined(joined: Joined, X: Value) -> Value:
     return side_by_side([probabilities_of(member, X) for member in joined.members]).normalized()
+
+
+@probabilities_of.register
+def _on_view(seen: OnView, X: Value) -> Value:
+    return probabilities_of(seen.predictor, X.columns(seen.view.columns))
 
 
 @probabilities_of.register

@@ -22,6 +22,7 @@ from softlabel.io.table import listing
 from softlabel.pipeline.choosing import Choice, choose
 from softlabel.pipeline.consensus import with_target
 from softlabel.pipeline.questions import fit_apart, fit_together
+from softlabel.pipeline.screening import screened
 from softlabel.predictors.calibration import Calibration
 from softlabel.predictors.decisions import HeldOut
 from softlabel.predictors.questions import QuestionsModel
@@ -141,9 +142,11 @@ class Recipe:
         return hasattr(self.estimator, "partial_fit")
 
     def fit(self, data: Data, choice: Choice | None = None) -> SoftLabelClassifier:
-        """A fitted copy of the estimator. `choice` spares the work of `choose`."""
+        """A fitted copy of the estimator. `choice` spares the work of `screened` and `choose`."""
         self._check_inputs(data)
-        choice = choice or self.choose(data)
+        if choice is None:
+            data = screened(self.estimator, data)
+            choice = self.choose(data)
         fitted = self.estimator_for(data)
         fitted.set_params(**choice.parameters if choice else {})
         fitted.fit(data.X, data.named_y, sample_weight=data.weights, groups=data.groups)
