@@ -23,10 +23,10 @@ from amazon import read_amazon
 from scipy import stats
 
 import softlabel as sl
+from softlabel.columns.checking import checked_matrix
 from softlabel.experiment.splits import Partition
-from softlabel.features.checks import checked_matrix
+from softlabel.model.predictor import predict_in_blocks
 from softlabel.papers import published
-from softlabel.predictors.base import predict_in_blocks
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"

@@ -18,7 +18,7 @@ from crowd_sets import IMAGE_MODEL, cleanlab_arguments, cleanlab_consensus, read
 
 import softlabel as sl
 from softlabel import targets
-from softlabel.pipeline.crossfit import Crossfit
+from softlabel.annotators.crossfit import Crossfit
 
 DRAWS, ROUNDS = {"rte": 3, "dog": 3, "music": 3, "labelme": 2}, 5
 

@@ -25,7 +25,7 @@ from crowd_sets import (
 )
 
 import softlabel as sl
-from softlabel.pipeline.crossfit import Crossfit
+from softlabel.annotators.crossfit import Crossfit
 
 SIZES, VOTES_EACH, LABELS = (1_250_000, 2_500_000, 5_000_000), 5, 5
 

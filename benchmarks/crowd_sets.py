@@ -12,8 +12,8 @@ import polars as pl
 
 import softlabel as sl
 from softlabel import targets
-from softlabel.pipeline.crossfit import Crossfit
-from softlabel.votes.gold import read_gold
+from softlabel.annotators.crossfit import Crossfit
+from softlabel.data.gold import read_gold
 
 FOLDER = Path(__file__).resolve().parents[2] / "shared" / "crowd"
 SETS = (

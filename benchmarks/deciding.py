@@ -16,7 +16,7 @@ import softlabel as sl
 from softlabel import targets
 from softlabel.estimators.base import predict_with_each
 from softlabel.experiment.splits import Partition
-from softlabel.predictors import decisions
+from softlabel.model import decisions
 
 COVERAGES = (0.8, 0.9, 0.95)
 UTTERANCES = "prev_agent,prev_user,agent,user"

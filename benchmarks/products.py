@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from softlabel.training.product_kernels import SPARSE_LANES, add_sparse_product, product
+from softlabel.solvers.product_kernels import SPARSE_LANES, add_sparse_product, product
 
 
 def ratio(theirs, ours):

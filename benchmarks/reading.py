@@ -38,7 +38,7 @@ def write_votes(path: Path, n_rows: int) -> None:
 
 
 def with_softlabel(path: Path) -> list[int]:
-    from softlabel.votes import read
+    from softlabel.data import read
 
     data = read(path, id="item", annotator="rater", vote="vote")
     assert data.counts is not None

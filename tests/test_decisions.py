@@ -6,7 +6,7 @@ from scipy.special import softmax
 
 import softlabel as sl
 from softlabel import targets
-from softlabel.predictors.decisions import HeldOut, choose, reach
+from softlabel.model.decisions import HeldOut, choose, reach
 
 NONE = np.full(4, np.nan)
 

@@ -9,10 +9,10 @@ from sklearn.linear_model import Ridge
 
 import softlabel as sl
 from softlabel.incomplete import IncomLDL, MaskedClassifier, ObservedMeans, WInLDL, mask
-from softlabel.predictors.simplex import project
-from softlabel.training.design import Design
-from softlabel.training.incomplete import GAP, MergedCrossEntropy, weighted_fits
-from softlabel.training.training_set import TrainingSet
+from softlabel.model.simplex import project
+from softlabel.solvers.design import Design
+from softlabel.solvers.incomplete import GAP, MergedCrossEntropy, weighted_fits
+from softlabel.solvers.training_set import TrainingSet
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

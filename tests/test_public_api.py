@@ -7,13 +7,13 @@ from pathlib import Path
 import pytest
 
 import softlabel as sl
+from softlabel.annotators.consensus import Consensus
 from softlabel.cli import app
+from softlabel.data import Questions
 from softlabel.experiment.comparison import Comparison
 from softlabel.experiment.evaluate import Evaluation
 from softlabel.experiment.explain import Explanation
-from softlabel.pipeline.consensus import Consensus
-from softlabel.predictors.questions import QuestionsModel
-from softlabel.votes import Questions
+from softlabel.model.questions import QuestionsModel
 
 PINNED = Path(__file__).with_name("public_api.txt")
 

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
         plot,
         theory,
     )
+    from softlabel.annotators.consensus import consensus
+    from softlabel.data import Data, read
     from softlabel.errors import InputError, InputWarning, MissingExtraError
     from softlabel.estimators import (
         AA_BP,
@@ -60,11 +62,9 @@ if TYPE_CHECKING:
     from softlabel.experiment.evaluate import evaluate
     from softlabel.experiment.explain import explain
     from softlabel.experiment.review import review
-    from softlabel.pipeline.consensus import consensus
-    from softlabel.pipeline.model_file import load, save
-    from softlabel.pipeline.train import train
+    from softlabel.persist.model_file import load, save
     from softlabel.targets import normalize
-    from softlabel.votes import Data, read
+    from softlabel.training.train import train
 
 __all__ = [
     "AA_BP", "AA_KNN", "CPNN", "EDL_LRL", "LDL4C", "LDLF", "LDLLC", "LDLM", "LDLSF", "LDL_DPA",
@@ -83,20 +83,20 @@ _MODULES = (
 )  # fmt: skip
 # Every other name is an estimator.
 _HOMES = {
-    "Data": "votes",
+    "Data": "data",
     "InputError": "errors",
     "InputWarning": "errors",
     "MissingExtraError": "errors",
     "compare": "experiment.compare",
-    "consensus": "pipeline.consensus",
+    "consensus": "annotators.consensus",
     "evaluate": "experiment.evaluate",
     "explain": "experiment.explain",
-    "load": "pipeline.model_file",
+    "load": "persist",
     "normalize": "targets",
-    "read": "votes",
+    "read": "data",
     "review": "experiment.review",
-    "train": "pipeline.train",
-    "save": "pipeline.model_file",
+    "train": "training.train",
+    "save": "persist",
 }
 
 if not TYPE_CHECKING:  # a type checker would take any misspelt name as found

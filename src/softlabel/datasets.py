@@ -12,8 +12,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from softlabel.data import Data, read
 from softlabel.errors import InputError
-from softlabel.votes import Data, read
 
 __all__ = ["load", "names"]
 

@@ -19,6 +19,8 @@ from softlabel import metrics, targets
 from softlabel._progress import track
 from softlabel._threads import in_threads
 from softlabel._types import Array
+from softlabel.columns.checking import take
+from softlabel.columns.repeats import group_codes, split_groups
 from softlabel.errors import InputError
 from softlabel.estimators import registry
 from softlabel.estimators.base import (
@@ -31,10 +33,8 @@ from softlabel.estimators.base import (
 from softlabel.estimators.parameters import generator
 from softlabel.estimators.pyldl import copyable
 from softlabel.estimators.wrapper import OwnFit, taking_distributions
-from softlabel.features.checks import take
-from softlabel.features.matrices import count_rows
-from softlabel.features.repeats import group_codes, split_groups
-from softlabel.training.training_set import assign_folds
+from softlabel.matrices import count_rows
+from softlabel.solvers.training_set import assign_folds
 
 __all__ = ["TopLabelKFold", "Tuning", "out_of_fold", "scorer", "tune"]
 

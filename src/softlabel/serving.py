@@ -16,13 +16,13 @@ from pydantic import BaseModel, Field, ValidationError
 
 from softlabel._types import Array
 from softlabel._version import __version__
+from softlabel.data.counting.multilabel import TICKS
 from softlabel.errors import InputError, InputWarning
 from softlabel.experiment.predict import predict_each
-from softlabel.features.cache import nothing_kept
-from softlabel.pipeline.model_file import StoredModel
-from softlabel.predictors.questions import QuestionsModel, is_multi_label, labels_by_question
+from softlabel.model.questions import QuestionsModel, is_multi_label, labels_by_question
+from softlabel.persist.model_file import StoredModel
+from softlabel.pretrained.feature_cache import nothing_kept
 from softlabel.targets import top_label
-from softlabel.votes.ticks import TICKS
 
 MOST_BYTES, MOST_ROWS = 16 * 2**20, 10_000
 _TOO_LARGE, _BAD_ROWS = 413, 422

@@ -128,7 +128,7 @@ def test_review_ranks_items_without_votes_and_carries_their_text(softlabel, tmp_
 
 
 def test_compare_sets_the_targets_side_by_side(softlabel, truth, monkeypatch):
-    from softlabel.pipeline import consensus
+    from softlabel.annotators import consensus
 
     seen, find = [], consensus.find
 

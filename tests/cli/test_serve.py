@@ -14,7 +14,7 @@ import polars as pl
 import pytest
 
 import softlabel as sl
-from softlabel.pipeline.model_file import read_model
+from softlabel.persist.model_file import read_model
 
 pytest.importorskip("uvicorn")
 serving = pytest.importorskip("softlabel.serving")

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import softlabel as sl
-from softlabel.votes import chunks
+from softlabel.data.reading import chunks
 
 FIT = "fit parts --labels a,b,c -o m.slm"
 
@@ -29,7 +29,7 @@ def folder(tmp_path, monkeypatch):
     for number, part in enumerate(frame.iter_slices(900)):
         part.write_parquet(tmp_path / f"parts/{number}.parquet")
     frame.write_parquet(tmp_path / "whole.parquet")
-    monkeypatch.setattr("softlabel.votes.chunks.LARGE_BYTES", 10_000)
+    monkeypatch.setattr("softlabel.data.reading.chunks.LARGE_BYTES", 10_000)
     monkeypatch.setattr(chunks, "_rows_in_a_chunk", lambda sample: 200)
 
 

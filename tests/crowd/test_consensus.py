@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import softlabel as sl
-from softlabel.pipeline.consensus import METHODS
+from softlabel.annotators.consensus import METHODS
 
 MIXED = [0.95, 0.9, 0.85, 0.4, 0.33, 0.33]
 
@@ -127,7 +127,7 @@ def test_votes_by_nobody_all_count_and_are_not_listed():
     ],
 )
 def test_files_of_expert_labels(tmp_path, text, expected):
-    from softlabel.votes.gold import read_gold
+    from softlabel.data.gold import read_gold
 
     data = read([(n, "x", label) for n, label in enumerate("aab")])
     (tmp_path / "gold.csv").write_text(text)

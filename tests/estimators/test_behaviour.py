@@ -10,7 +10,7 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 
 import softlabel as sl
-from softlabel.features import matrices
+from softlabel import matrices
 
 
 def own_cross_entropy(scores, y):

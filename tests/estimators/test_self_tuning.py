@@ -7,10 +7,10 @@ from scipy.special import softmax
 from sklearn.tree import ExtraTreeRegressor
 
 import softlabel as sl
-from softlabel.training import forest, validation
-from softlabel.training.kernel_ridge import KernelChoice, kernel_members
-from softlabel.training.training_set import TrainingSet
-from softlabel.training.validation import DISTRIBUTION, Validation
+from softlabel.solvers import forest, validation
+from softlabel.solvers.kernel_ridge import KernelChoice, kernel_members
+from softlabel.solvers.training_set import TrainingSet
+from softlabel.solvers.validation import DISTRIBUTION, Validation
 
 
 def ring(n_rows, seed=0):

@@ -7,7 +7,7 @@ from scipy import stats
 from sklearn.neighbors import KNeighborsClassifier
 
 import softlabel as sl
-from softlabel.votes.true_shares import TrueShares
+from softlabel.crowd.true_shares import TrueShares
 
 
 def with_counts(X, counts):

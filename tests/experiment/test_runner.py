@@ -15,11 +15,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import softlabel as sl
-from softlabel import _threads
+from softlabel import _sharing, _threads
+from softlabel.columns.encoder import TableEncoder
 from softlabel.experiment import cache, runner
 from softlabel.experiment.trial import Trial
-from softlabel.features import sharing
-from softlabel.features.encoder import TableEncoder
 
 OPTIONS = {"methods": ["logistic", "sa-bfgs"], "repeats": 2, "tune": False, "n_jobs": 1}
 
@@ -65,7 +64,7 @@ def test_methods_share_the_encoding_of_a_split_and_score_as_they_do_alone(soft_d
     assert len(encoded) == 2 * n_alone
     for metric in ("error_probability", "kl_divergence"):
         assert both.loss("sa-bfgs", metric) == pytest.approx(alone.loss("sa-bfgs", metric))
-    assert not sharing._store.results
+    assert not _sharing._store.results
 
 
 def test_nothing_is_reused_once_data_parameters_or_version_change(

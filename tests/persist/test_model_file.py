@@ -16,7 +16,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 
 import softlabel as sl
-from softlabel.pipeline import archive, records
+from softlabel.persist import archive, records
 
 FORMAT_1 = Path(__file__).parent / "format_1"
 
@@ -58,7 +58,7 @@ def test_a_new_process_predicts_identically_without_heavy_imports(tmp_path, soft
     sl.save(model, tmp_path / "model.slm")
     np.save(tmp_path / "X.npy", X)
     script = (
-        "import sys, numpy as np; from softlabel.pipeline.model_file import read_model;"
+        "import sys, numpy as np; from softlabel.persist.model_file import read_model;"
         "np.save('p.npy', read_model('model.slm').predict_proba(np.load('X.npy')));"
         "assert not {'sklearn', 'numba', 'scipy'} & set(sys.modules)"
     )

@@ -26,9 +26,9 @@ def annotators(
         gold: A file of expert labels for some items: a column of ids, and one of labels.
         seed: The seed of the folds.
     """
+    from softlabel.annotators.consensus import consensus
     from softlabel.io.table import counted
     from softlabel.io.writing import write_table
-    from softlabel.pipeline.consensus import consensus
 
     votes = load_data(data, flags)
     found = consensus(votes, gold=gold, embed=embed, pretrained=pretrained, random_state=seed)

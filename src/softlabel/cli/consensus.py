@@ -29,8 +29,8 @@ def consensus(
         seed: The seed of the folds and of the votes that are held out.
     """
     from softlabel import targets
+    from softlabel.annotators.consensus import consensus as find_consensus
     from softlabel.io.writing import write_table
-    from softlabel.pipeline.consensus import consensus as find_consensus
 
     votes = load_data(data, flags)
     found = find_consensus(

@@ -12,7 +12,7 @@ from softlabel.errors import InputError
 from softlabel.io.notes import warns
 
 if TYPE_CHECKING:
-    from softlabel.votes import Data, DataOptions, Questions
+    from softlabel.data import Data, DataOptions, Questions
 
 _Read = TypeVar("_Read", bound="Data | Questions")
 # A list option may be repeated, and its values may start with a hyphen: --map -1=bad.
@@ -92,7 +92,7 @@ class DataFlags:
 
     def options(self, remembered: dict[str, Any] | None = None) -> "DataOptions":
         """The flags as options, laid over those that a model remembers."""
-        from softlabel.votes import DataOptions
+        from softlabel.data import DataOptions
 
         given = {
             name: ",".join(value) if isinstance(value, list) and name != "where" else value
@@ -108,7 +108,7 @@ def print_notes(notes: Iterable[str]) -> None:
 def open_data(name_or_path: str | Path, flags: DataFlags | None = None) -> "Data":
     """Read a file or folder, or load the known data set of that name."""
     from softlabel import datasets
-    from softlabel.votes import read_with
+    from softlabel.data import read_with
 
     options = (flags or DataFlags()).options()
     path = Path(name_or_path)
@@ -124,7 +124,7 @@ def open_data(name_or_path: str | Path, flags: DataFlags | None = None) -> "Data
 
 def open_questions(name_or_path: str | Path, flags: DataFlags | None) -> "Data | Questions":
     """`open_data`, for a command that also takes several questions."""
-    from softlabel.votes import read_questions
+    from softlabel.data import read_questions
 
     options = (flags or DataFlags()).options()
     if options.has_questions:
@@ -139,8 +139,8 @@ def load_data(name_or_path: str | Path, flags: DataFlags | None = None) -> "Data
 
 def told(data: _Read) -> _Read:
     """The same data, with its notes printed on standard error."""
-    from softlabel.features.repeats import repeats_note
-    from softlabel.votes.questions import all_items
+    from softlabel.columns.repeats import repeats_note
+    from softlabel.data.questions import all_items
 
     print_notes(data.notes)
     if repeats := repeats_note(all_items(data).X):

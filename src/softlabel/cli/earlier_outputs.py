@@ -62,7 +62,7 @@ def _opening(path: Path) -> bytes:
 
 
 def _is_model(path: Path) -> bool:
-    from softlabel.pipeline.archive import is_archive
+    from softlabel.persist.archive import is_archive
 
     return is_archive(path)
 

@@ -30,7 +30,7 @@ def explain(
         json: Print JSON instead of tables.
     """
     from softlabel.experiment.explain import explain as explain_model
-    from softlabel.pipeline.model_file import read_model
+    from softlabel.persist.model_file import read_model
 
     stored = read_model(model)
     options = later_options(stored, flags)

@@ -13,9 +13,9 @@ def export(model: Path, /, *, output: Output, overwrite: Overwrite = False) -> N
         model: A model file, as written by fit.
         output: The ONNX file to write.
     """
+    from softlabel.export import onnx_model
     from softlabel.io.table import listing
-    from softlabel.pipeline import onnx
-    from softlabel.pipeline.model_file import read_model
+    from softlabel.persist.model_file import read_model
 
-    inputs, outputs = onnx.export(read_model(model), output)
+    inputs, outputs = onnx_model.export(read_model(model), output)
     note(f"Wrote {output}, with the inputs {listing(inputs)} and the outputs {listing(outputs)}.")

@@ -52,13 +52,13 @@ def fit(
             right answer and voters who make mistakes.
         gold: A file of expert labels for some items, which the consensus then uses.
     """
+    from softlabel.annotators.consensus import with_target
+    from softlabel.data import Data
+    from softlabel.data.reading.chunks import is_large_folder
     from softlabel.estimators.registry import method_named
-    from softlabel.features.pretrained import request
-    from softlabel.pipeline.consensus import with_target
-    from softlabel.pipeline.model_file import save
-    from softlabel.pipeline.train import Recipe
-    from softlabel.votes import Data
-    from softlabel.votes.chunks import is_large_folder
+    from softlabel.persist.model_file import save
+    from softlabel.pretrained.frozen import request
+    from softlabel.training.train import Recipe
 
     flags = flags or DataFlags()
     large = is_large_folder(data) and not flags.options().has_questions
@@ -105,9 +105,9 @@ def _parse_settings(settings: list[str]) -> dict[str, Any]:
 def _stream(
     model: Any, calibrate: bool, folder: str, flags: DataFlags, output: Path
 ) -> tuple[Any, int]:
-    from softlabel.pipeline.model_file import save
-    from softlabel.pipeline.streaming import fit_stream
-    from softlabel.votes import read_chunks
+    from softlabel.data import read_chunks
+    from softlabel.persist.model_file import save
+    from softlabel.training.streaming import fit_stream
 
     chunks = noted(read_chunks(folder, flags.options()))
     done = fit_stream(model, chunks, output.resolve().parent, calibrate=calibrate)

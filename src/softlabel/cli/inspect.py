@@ -29,9 +29,9 @@ def inspect(
         json: Print one JSON object.
         report: Also write a page on the state of the labelling, to this .html or .md file.
     """
+    from softlabel.data.questions import each_question
+    from softlabel.experiment.summary import summarize
     from softlabel.report.rendering import format_of
-    from softlabel.votes.questions import each_question
-    from softlabel.votes.summary import summarize
 
     if report is not None:
         format_of(report)

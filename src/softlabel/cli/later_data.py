@@ -8,8 +8,8 @@ from softlabel.cli.data_options import DataFlags, print_notes
 from softlabel.cli.paths import check_writable
 
 if TYPE_CHECKING:
-    from softlabel.predictors.questions import AnyModel
-    from softlabel.votes import Data, DataOptions, Inputs, Questions
+    from softlabel.data import Data, DataOptions, Inputs, Questions
+    from softlabel.model.questions import AnyModel
 
 _Chunk = TypeVar("_Chunk", "Data", "Inputs", "Questions")
 
@@ -24,8 +24,8 @@ def later_options(model: "AnyModel", flags: DataFlags | None) -> "DataOptions":
 
 def input_chunks(source: str, options: "DataOptions") -> Iterator["Inputs"]:
     """Every item, with or without votes."""
-    from softlabel.votes import read_input_chunks, read_inputs
-    from softlabel.votes.chunks import is_large_folder
+    from softlabel.data import read_input_chunks, read_inputs
+    from softlabel.data.reading.chunks import is_large_folder
 
     if is_large_folder(source):
         return noted(read_input_chunks(source, options))
@@ -36,9 +36,9 @@ def voted_chunks(
     source: str, options: "DataOptions", model: "AnyModel"
 ) -> Iterator["Data | Questions"]:
     """The items that have votes, over a model's labels."""
-    from softlabel.predictors.questions import labels_by_question
-    from softlabel.votes import read_chunks, read_questions, read_with
-    from softlabel.votes.chunks import is_large_folder
+    from softlabel.data import read_chunks, read_questions, read_with
+    from softlabel.data.reading.chunks import is_large_folder
+    from softlabel.model.questions import labels_by_question
 
     labels = labels_by_question(model)
     if "" not in labels:
@@ -50,7 +50,7 @@ def voted_chunks(
 
 def read_like(source: str, first: "Data", flags: DataFlags | None) -> "Data":
     """Votes with the labels and the kinds of input of data that was read before."""
-    from softlabel.votes import read_with
+    from softlabel.data import read_with
 
     options = (flags or DataFlags()).options(first.options.to_dict())
     return next(noted([read_with(_path(source), options, first.labels)]))
@@ -58,8 +58,8 @@ def read_like(source: str, first: "Data", flags: DataFlags | None) -> "Data":
 
 def check_reports(reports: Iterable[Path] | None, source: str, options: "DataOptions") -> None:
     """Refuse a report of no known format, or one that is the joined file which a model recalls."""
+    from softlabel.data.tables.joining import joined_candidates
     from softlabel.report.rendering import format_of
-    from softlabel.votes.joining import joined_candidates
 
     for path in reports or ():
         format_of(path)

@@ -49,10 +49,10 @@ def predict(
         threshold: Choose a label whenever its probability reaches a value: LABEL=0.2. May be
             repeated.
     """
+    from softlabel.data.tables.joining import joined_candidates
     from softlabel.experiment.predict import Predictions, Rules
     from softlabel.io.writing import write_table
-    from softlabel.pipeline.model_file import read_model
-    from softlabel.votes.joining import joined_candidates
+    from softlabel.persist.model_file import read_model
 
     stored = read_model(model)
     options = later_options(stored, flags)

@@ -28,10 +28,10 @@ def review(
         method: The method whose out-of-fold predictions are set against the votes.
         seed: The seed of the folds.
     """
+    from softlabel.data.questions import each_question
     from softlabel.estimators.registry import method_named
     from softlabel.experiment.review import review as rank_items
     from softlabel.io.writing import write_table
-    from softlabel.votes.questions import each_question
 
     method = method_named(method).name
     votes = told(open_questions(data, flags))

@@ -21,7 +21,7 @@ def serve(
     """
     import_extra("fastapi", extra="serve", purpose="Serving a model")
     uvicorn = import_extra("uvicorn", extra="serve", purpose="Serving a model")
-    from softlabel.pipeline.model_file import read_model
+    from softlabel.persist.model_file import read_model
     from softlabel.serving import create_app
 
     app = create_app(read_model(model), allow_drift)

@@ -4,10 +4,10 @@ import numpy as np
 from scipy.special import expit, logit
 
 from softlabel._types import Array
-from softlabel.crowd.fitted import Fit, to_probabilities
+from softlabel.crowd.bayes_error import perfect_scores
+from softlabel.crowd.crowd_fit import Fit, to_probabilities
 from softlabel.crowd.habits import agreement_beyond_chance
 from softlabel.crowd.kernels import PRIOR_VOTES
-from softlabel.votes.lowest import perfect_scores
 
 _GRID = np.linspace(0, 1, 401)
 _SUPPORTS = np.linspace(-8, 8, 65)  # log odds

@@ -7,7 +7,7 @@ from scipy import optimize
 from scipy.special import log_softmax, logsumexp
 
 from softlabel._types import Array
-from softlabel.crowd.fitted import Fit, worth_of_each
+from softlabel.crowd.crowd_fit import Fit, worth_of_each
 from softlabel.crowd.lone_votes import with_lone_votes_upheld
 from softlabel.crowd.panel import Panel
 from softlabel.crowd.pooled import pooled

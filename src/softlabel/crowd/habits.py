@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from softlabel._types import Array, Matrix
-from softlabel.crowd.fitted import Fit
+from softlabel.crowd.crowd_fit import Fit
 from softlabel.crowd.panel import Panel, summing
 from softlabel.targets import degree_of, one_hot
 

@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.special import log_softmax
 
 from softlabel._types import Array, Matrix
-from softlabel.crowd.fitted import Fit
+from softlabel.crowd.crowd_fit import Fit
 from softlabel.crowd.kernels import PRIOR_VOTES, counts_to_chances
 from softlabel.crowd.panel import Panel, has_settled
 from softlabel.targets import one_hot

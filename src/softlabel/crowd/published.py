@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import digamma
 
 from softlabel._types import Array
-from softlabel.crowd.fitted import Fit, to_probabilities
+from softlabel.crowd.crowd_fit import Fit, to_probabilities
 from softlabel.crowd.panel import Panel, has_settled, summing
 from softlabel.targets import one_hot, top_shares
 

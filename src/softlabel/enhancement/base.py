@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from softlabel import matrices
 from softlabel._types import Array, Matrix
+from softlabel.columns import checking
+from softlabel.columns.encoder import TableEncoder
 from softlabel.errors import InputError
 from softlabel.estimators.base import check_lengths
 from softlabel.estimators.parameters import check_parameters
-from softlabel.features import checks, matrices
-from softlabel.features.encoder import TableEncoder
-from softlabel.predictors.base import softmax
-from softlabel.training.training_set import TrainingSet
+from softlabel.model.predictor import softmax
+from softlabel.solvers.training_set import TrainingSet
 
 
 class Enhancer(BaseEstimator):  # type: ignore[misc]
@@ -34,10 +35,10 @@ class Enhancer(BaseEstimator):  # type: ignore[misc]
 
     def _scaled(self, X: Any, labels: Array) -> Matrix:
         weights = np.ones(len(labels))
-        if checks.is_frame(X):
+        if checking.is_frame(X):
             check_lengths(len(X), len(labels))
             X = TableEncoder.fit(X, weights, None).transform(X)
-        matrix = checks.checked_matrix(X)
+        matrix = checking.checked_matrix(X)
         check_lengths(matrix.shape[0], len(labels))
         data = TrainingSet(matrix, labels, weights, sparse_input=matrices.is_sparse(X))
         return data.distance_scaling(self.standardize).apply(matrix)

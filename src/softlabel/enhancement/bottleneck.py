@@ -5,13 +5,13 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from softlabel import matrices
 from softlabel._progress import track
 from softlabel._types import Array, Matrix
 from softlabel.enhancement.base import Enhancer
 from softlabel.estimators.parameters import generator
-from softlabel.features import matrices
-from softlabel.predictors.gated import sigmoid
-from softlabel.training.stepwise import Adam
+from softlabel.model.gated import sigmoid
+from softlabel.solvers.stepwise import Adam
 
 _HIDDEN, _BATCH_SIZE, _SMALLEST_SCALE = 64, 128, 0.1
 

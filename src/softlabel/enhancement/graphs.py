@@ -10,13 +10,13 @@ from scipy.sparse import csgraph
 from scipy.sparse.linalg import LinearOperator, cg
 from sklearn.neighbors import NearestNeighbors
 
+from softlabel import matrices
 from softlabel._progress import track
 from softlabel._types import Array, Matrix
 from softlabel.enhancement.base import Enhancer
-from softlabel.features import matrices
-from softlabel.predictors.base import VALUES_AT_ONCE
-from softlabel.training.lbfgs import Stopping
-from softlabel.training.proximal import accelerate
+from softlabel.model.predictor import VALUES_AT_ONCE
+from softlabel.solvers.lbfgs import Stopping
+from softlabel.solvers.proximal import accelerate
 
 _ML_RIDGE, _ML_TOL = 1e-5, 1e-7
 

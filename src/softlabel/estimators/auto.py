@@ -16,29 +16,28 @@ from softlabel import metrics
 from softlabel._progress import track
 from softlabel._threads import available_threads, in_threads, serial_blas
 from softlabel._types import Array
+from softlabel.columns.feature_blocks import views_of
 from softlabel.errors import InputWarning
 from softlabel.estimators.parameters import METRICS, check_parameters, generator
 from softlabel.estimators.pretrained import PretrainedClassifier, TunedSet
-from softlabel.features.blocks import views_of
-from softlabel.features.matrices import View, is_sparse, stored_values
 from softlabel.io.table import listing
 from softlabel.losses import CrossEntropy
-from softlabel.predictors.base import Predictor
-from softlabel.predictors.blend import OnView
-from softlabel.predictors.decisions import HeldOut
-from softlabel.predictors.reshaped import Reshaped
+from softlabel.model.predictor import Predictor
+from softlabel.model.blend import OnView
+from softlabel.model.decisions import HeldOut
+from softlabel.model.reshaped import Reshaped
 from softlabel.targets import normalize, top_shares
-from softlabel.training.aiming import best_shape
-from softlabel.training.boosting import lightgbm
-from softlabel.training.candidates import boost_members, linear_members, network_members
-from softlabel.training.finetuning import FineTuning
-from softlabel.training.forest import forest_members
-from softlabel.training.kernel_ridge import kernel_choices, kernel_members
-from softlabel.training.ordered import ordered_members
-from softlabel.training.screening import telling_blocks
-from softlabel.training.stacking import stack
-from softlabel.training.training_set import TrainingSet
-from softlabel.training.validation import DISTRIBUTION, TOP_LABEL, Member, Validation, aimed_at
+from softlabel.solvers.aiming import best_shape
+from softlabel.solvers.boosting import lightgbm
+from softlabel.solvers.candidates import boost_members, linear_members, network_members
+from softlabel.solvers.finetuning import FineTuning
+from softlabel.solvers.forest import forest_members
+from softlabel.solvers.kernel_ridge import kernel_choices, kernel_members
+from softlabel.solvers.ordered import ordered_members
+from softlabel.solvers.screening import telling_blocks
+from softlabel.solvers.stacking import stack
+from softlabel.solvers.training_set import TrainingSet
+from softlabel.solvers.validation import DISTRIBUTION, TOP_LABEL, Member, Validation, aimed_at
 
 if TYPE_CHECKING:
     import polars as pl

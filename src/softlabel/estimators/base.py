@@ -12,18 +12,18 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from softlabel import targets
+from softlabel import matrices, targets
+from softlabel._sharing import shared
 from softlabel._types import Array, Matrix
+from softlabel.columns import checking, wild
+from softlabel.columns.encoder import TableEncoder
+from softlabel.columns.repeats import group_codes, repeated_items
 from softlabel.errors import InputError
 from softlabel.estimators.parameters import check_parameters
-from softlabel.features import checks, matrices, wild
-from softlabel.features.encoder import TableEncoder
-from softlabel.features.repeats import group_codes, repeated_items
-from softlabel.features.sharing import shared
-from softlabel.predictors.base import Predictor
-from softlabel.predictors.decisions import HeldOut
-from softlabel.predictors.model import Model, remembered
-from softlabel.training.training_set import TrainingSet
+from softlabel.model.decisions import HeldOut
+from softlabel.model.fitted import Model, remembered
+from softlabel.model.predictor import Predictor
+from softlabel.solvers.training_set import TrainingSet
 
 _MISSING_LABEL = "y holds a missing label (None, NaN or infinity). Leave those rows out."
 
@@ -70,7 +70,7 @@ class SoftLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             sample_weight: A weight for each row. A weight of 2 counts as two such rows.
             groups: A name for each row. Methods that hold rows out keep each group together.
         """
-        if checks.is_dask_array(X):
+        if checking.is_dask_array(X):
             self.model_ = self._model_of(self._fit_on_cluster(X, y, sample_weight))
             return self
         model = self._model_of(self._fit(self._prepare(X, y, sample_weight, groups)))
@@ -85,7 +85,7 @@ class SoftLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         is in other units or is empty. `allow_drift` goes on.
         """
         self._check_fitted()
-        if checks.is_dask_array(X):  # only the predictions are gathered
+        if checking.is_dask_array(X):  # only the predictions are gathered
             whole_rows = X.rechunk({1: -1})
             chunks = whole_rows.chunks[0], len(self.classes_)
             lazy = whole_rows.map_blocks(self.predict_proba, chunks=chunks, meta=np.empty((0, 0)))
@@ -189,17 +189,21 @@ class SoftLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _learn_features(self, X: Any, weights: Array) -> tuple[Matrix, bool]:
         self.encoder_ = None
-        if not self._needs_features and getattr(X, "shape", ())[1:] == (0,) and checks.is_frame(X):
+        if (
+            not self._needs_features
+            and getattr(X, "shape", ())[1:] == (0,)
+            and checking.is_frame(X)
+        ):
             self.n_features_in_ = 0
             return np.zeros((len(weights), 1)), False
-        if checks.is_frame(X):
+        if checking.is_frame(X):
             check_lengths(len(X), len(weights))
             self.encoder_ = shared(TableEncoder.fit, X, weights, self._embedding)
             self.feature_names_in_ = np.array(self.encoder_.inputs, dtype=object)
             X = shared(TableEncoder.transform, self.encoder_, X)
         elif self._embedding is not None:
             raise InputError("An embedding needs text or images. Give X as a frame that has them.")
-        matrix = checks.checked_matrix(X)
+        matrix = checking.checked_matrix(X)
         self.n_features_in_ = len(self.encoder_.inputs) if self.encoder_ else matrix.shape[1]
         if self.encoder_ is None:
             check_lengths(matrix.shape[0], len(weights))

@@ -7,16 +7,16 @@ from dataclasses import replace
 from typing import Any
 
 from softlabel import losses
+from softlabel.columns.checking import is_frame
 from softlabel.errors import InputError, InputWarning
 from softlabel.estimators.auto import AutoClassifier
 from softlabel.estimators.parameters import check_parameters, chosen_loss
 from softlabel.estimators.pretrained import PretrainedClassifier, TunedSet
-from softlabel.features.checks import is_frame
 from softlabel.io.frames import with_media
 from softlabel.io.kinds import kind_of
-from softlabel.predictors.base import Predictor
-from softlabel.training.finetuning import FineTuning
-from softlabel.training.training_set import TrainingSet
+from softlabel.model.predictor import Predictor
+from softlabel.solvers.finetuning import FineTuning
+from softlabel.solvers.training_set import TrainingSet
 
 # So that --set loss=NAME can choose one.
 _NAMED_LOSSES = {

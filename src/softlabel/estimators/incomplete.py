@@ -7,20 +7,20 @@ import numpy as np
 
 from softlabel import targets
 from softlabel._types import Array
+from softlabel.columns.checking import take
+from softlabel.columns.repeats import group_codes
 from softlabel.errors import InputError
 from softlabel.estimators.base import SoftLabelClassifier
 from softlabel.estimators.linear import LinearClassifier
 from softlabel.estimators.network import NetworkClassifier
 from softlabel.estimators.parameters import generator
-from softlabel.features.checks import take
-from softlabel.features.repeats import group_codes
-from softlabel.predictors.base import Predictor
-from softlabel.predictors.layers import Constant
-from softlabel.training import incomplete
-from softlabel.training.design import Design
-from softlabel.training.incomplete import GAP, IncompleteSet
-from softlabel.training.lbfgs import Stopping
-from softlabel.training.training_set import TrainingSet
+from softlabel.model.layers import Constant
+from softlabel.model.predictor import Predictor
+from softlabel.solvers import incomplete
+from softlabel.solvers.design import Design
+from softlabel.solvers.incomplete import GAP, IncompleteSet
+from softlabel.solvers.lbfgs import Stopping
+from softlabel.solvers.training_set import TrainingSet
 
 _RIDGES = (1e4, 1e3, 100.0, 10.0, 1.0, 0.1)
 _RANK_WEIGHTS = (2.0, 2.0**-1, 2.0**-4, 2.0**-10)

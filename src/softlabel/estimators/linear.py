@@ -10,16 +10,16 @@ from sklearn.exceptions import ConvergenceWarning
 
 from softlabel import losses
 from softlabel._types import Array
+from softlabel.columns.checking import is_dask_array
 from softlabel.estimators.base import SoftLabelClassifier, learn_targets
 from softlabel.estimators.parameters import check_parameters, chosen_loss
-from softlabel.features.checks import is_dask_array
 from softlabel.losses.base import Loss, is_convex
-from softlabel.predictors.base import Predictor
-from softlabel.predictors.layers import Linear
-from softlabel.training.cluster import cluster_problem
-from softlabel.training.lbfgs import Stopping
-from softlabel.training.linear import LinearProblem, Task, smallest_problem
-from softlabel.training.training_set import TrainingSet
+from softlabel.model.layers import Linear
+from softlabel.model.predictor import Predictor
+from softlabel.solvers.cluster import cluster_problem
+from softlabel.solvers.lbfgs import Stopping
+from softlabel.solvers.linear import LinearProblem, Task, smallest_problem
+from softlabel.solvers.training_set import TrainingSet
 
 _CONVEX_TOL, _OTHER_TOL = 1e-9, 1e-3
 _CONVEX_TOL_TO_CHOOSE_BY, _OTHER_TOL_TO_CHOOSE_BY = 1e-5, 1e-2

@@ -15,12 +15,12 @@ from softlabel.errors import InputError
 from softlabel.estimators.base import SoftLabelClassifier, check_lengths, learn_targets
 from softlabel.estimators.parameters import check_parameters, chosen_loss, generator
 from softlabel.losses.base import Loss
-from softlabel.predictors.base import Predictor
-from softlabel.predictors.layers import Network
-from softlabel.training.early_stopping import SideBySide, Watch, best_epoch, held_out_splits
-from softlabel.training.network import NetworkSettings, Trainer, train_for
-from softlabel.training.span import Span, network_span
-from softlabel.training.training_set import TrainingSet
+from softlabel.model.layers import Network
+from softlabel.model.predictor import Predictor
+from softlabel.solvers.early_stopping import SideBySide, Watch, best_epoch, held_out_splits
+from softlabel.solvers.network import NetworkSettings, Trainer, train_for
+from softlabel.solvers.span import Span, network_span
+from softlabel.solvers.training_set import TrainingSet
 
 _MOST_VALUES_AN_EPOCH = 2**18  # of held-out predictions, which are kept until the best is known
 

@@ -7,23 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from softlabel import targets
+from softlabel import matrices, targets
+from softlabel.columns import checking
+from softlabel.columns.encoder import TableEncoder
+from softlabel.columns.repeats import split_groups
 from softlabel.errors import InputError
 from softlabel.estimators.base import SoftLabelClassifier, check_lengths, learn_targets
 from softlabel.estimators.parameters import check_parameters, generator
-from softlabel.features import checks, matrices
-from softlabel.features.backbone import Backbone
-from softlabel.features.encoder import TableEncoder
-from softlabel.features.pretrained import RECOMMENDED, Pretrained, models_for
-from softlabel.features.repeats import split_groups
-from softlabel.features.tuned import Tuned, joined_inputs
 from softlabel.io.frames import with_media
-from softlabel.predictors.base import Predictor, predict_in_blocks
-from softlabel.predictors.blend import OnView
-from softlabel.training.finetuning import Examples, FineTuning, finetune
-from softlabel.training.stacking import Stack, stack
-from softlabel.training.training_set import TrainingSet
-from softlabel.training.validation import DISTRIBUTION, Member, aimed_at
+from softlabel.model.blend import OnView
+from softlabel.model.predictor import Predictor, predict_in_blocks
+from softlabel.pretrained.backbone import Backbone
+from softlabel.pretrained.frozen import RECOMMENDED, Pretrained, models_for
+from softlabel.pretrained.tuned import Tuned, joined_inputs
+from softlabel.solvers.finetuning import Examples, FineTuning, finetune
+from softlabel.solvers.stacking import Stack, stack
+from softlabel.solvers.training_set import TrainingSet
+from softlabel.solvers.validation import DISTRIBUTION, Member, aimed_at
 
 _ROWS_TO_HOLD_A_TENTH, _MOST_HELD_OUT = 1000, 2000
 
@@ -77,14 +77,14 @@ class PretrainedClassifier(SoftLabelClassifier):
         check_parameters(self)
         distributions, self.classes_ = learn_targets(y)
         weights = targets.check_weights(sample_weight, len(distributions))
-        if not checks.is_frame(X):
+        if not checking.is_frame(X):
             raise InputError("Fine-tuning needs text or images. Give X as a frame that has them.")
         check_lengths(len(X), len(weights))
         frame, embed = with_media(X), self.embed or RECOMMENDED
         columns, pretrained = _tuned_columns(models_for(frame, embed))
         encoder = TableEncoder.fit(X, weights, embed, without=() if keeps_frozen else columns)
         width = len(encoder.outputs)
-        matrix = checks.checked_matrix(encoder.transform(X)) if width else np.zeros((len(X), 1))
+        matrix = checking.checked_matrix(encoder.transform(X)) if width else np.zeros((len(X), 1))
         data = TrainingSet(matrix, distributions, weights, split_groups(X, groups), encoder.sparse)
         self._set_prior(data.prior)
 

@@ -9,14 +9,14 @@ from softlabel._progress import track
 from softlabel._threads import in_threads
 from softlabel.estimators.base import SoftLabelClassifier
 from softlabel.estimators.parameters import chosen_loss, generator
-from softlabel.predictors.base import Predictor
-from softlabel.predictors.decisions import HeldOut
-from softlabel.training.boosting import BoostSettings, boost
-from softlabel.training.forest import forest_members
-from softlabel.training.kernel_ridge import RIDGES, KernelChoice, kernel_choices, kernel_members
-from softlabel.training.stacking import stack
-from softlabel.training.training_set import TrainingSet
-from softlabel.training.validation import DISTRIBUTION, Member, Validation
+from softlabel.model.decisions import HeldOut
+from softlabel.model.predictor import Predictor
+from softlabel.solvers.boosting import BoostSettings, boost
+from softlabel.solvers.forest import forest_members
+from softlabel.solvers.kernel_ridge import RIDGES, KernelChoice, kernel_choices, kernel_members
+from softlabel.solvers.stacking import stack
+from softlabel.solvers.training_set import TrainingSet
+from softlabel.solvers.validation import DISTRIBUTION, Member, Validation
 
 
 class _Calibrated(SoftLabelClassifier):

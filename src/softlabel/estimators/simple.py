@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from softlabel.estimators.base import SoftLabelClassifier
-from softlabel.features.matrices import is_sparse
-from softlabel.predictors.base import Predictor
-from softlabel.predictors.layers import Constant
-from softlabel.predictors.nearby import Neighbours
+from softlabel.matrices import is_sparse
+from softlabel.model.layers import Constant
+from softlabel.model.nearby import Neighbours
+from softlabel.model.predictor import Predictor
+from softlabel.solvers.training_set import TrainingSet
 from softlabel.targets import smoothed_prior, top_shares
-from softlabel.training.training_set import TrainingSet
 
 
 class PriorClassifier(SoftLabelClassifier):

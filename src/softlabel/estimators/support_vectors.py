@@ -9,15 +9,15 @@ from scipy.linalg import solve_triangular
 from softlabel.estimators.linear import LinearModel
 from softlabel.estimators.parameters import generator
 from softlabel.losses import Loss
-from softlabel.predictors.base import Predictor
-from softlabel.predictors.layers import Linear
-from softlabel.predictors.nearby import Kernel
-from softlabel.training.support_vectors import (
+from softlabel.model.layers import Linear
+from softlabel.model.nearby import Kernel
+from softlabel.model.predictor import Predictor
+from softlabel.solvers.support_vectors import (
     OneVsRestHinge,
     SphericalInsensitive,
     gaussian_features,
 )
-from softlabel.training.training_set import TrainingSet
+from softlabel.solvers.training_set import TrainingSet
 
 _MOST_KERNEL_VALUES = 2**27
 

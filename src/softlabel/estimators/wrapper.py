@@ -10,17 +10,16 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from softlabel import targets
+from softlabel import matrices, targets
 from softlabel._types import Array, Matrix
 from softlabel.errors import InputError
 from softlabel.estimators.base import SoftLabelClassifier, adopt, learn_targets
 from softlabel.estimators.parameters import check_parameters
 from softlabel.estimators.pyldl import copyable
-from softlabel.features import matrices
-from softlabel.predictors.base import Predictor, softmax
-from softlabel.predictors.layers import Constant
-from softlabel.predictors.model import Model
-from softlabel.training.training_set import TrainingSet
+from softlabel.model.fitted import Model
+from softlabel.model.layers import Constant
+from softlabel.model.predictor import Predictor, softmax
+from softlabel.solvers.training_set import TrainingSet
 
 
 @dataclass(frozen=True)

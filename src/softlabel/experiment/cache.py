@@ -17,10 +17,10 @@ import polars as pl
 
 from softlabel import _version
 from softlabel._files import replacing
+from softlabel.data import Data
 from softlabel.errors import InputError
 from softlabel.experiment.trial import Trial
 from softlabel.results.outcomes import Outcome, Result
-from softlabel.votes import Data
 
 _VERSIONED = ("numpy", "scipy", "scikit-learn", "polars", "numba", "lightgbm", "torch")
 # A clone's code changes under one version number. Read on import, this is the code that runs.

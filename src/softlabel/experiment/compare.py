@@ -12,22 +12,22 @@ from softlabel import datasets as known
 from softlabel import metrics
 from softlabel._progress import say
 from softlabel._types import Array
+from softlabel.annotators.consensus import TARGETS, check_annotators, check_target_name
+from softlabel.columns.repeats import count_groups, repeats_note
+from softlabel.crowd.bayes_error import estimated_lowest
+from softlabel.data import Data, read
+from softlabel.data.gold import read_gold
+from softlabel.data.options import split_names
 from softlabel.errors import InputError
 from softlabel.experiment.comparison import Comparison
 from softlabel.experiment.contenders import contenders, for_targets, twins
-from softlabel.experiment.fixed_test import FixedTest, new_items
+from softlabel.experiment.holdout import FixedTest, new_items
 from softlabel.experiment.runner import run_all
 from softlabel.experiment.splits import Partition, partitions_of, scored_part
 from softlabel.experiment.trial import Trial
-from softlabel.features.pretrained import advice, embed_ahead, request
-from softlabel.features.repeats import count_groups, repeats_note
-from softlabel.pipeline.consensus import TARGETS, check_annotators, check_target_name
+from softlabel.pretrained.frozen import advice, embed_ahead, request
 from softlabel.results.outcomes import Result, first_error
 from softlabel.results.scores import DatasetComparison
-from softlabel.votes import Data, read
-from softlabel.votes.gold import read_gold
-from softlabel.votes.lowest import estimated_lowest
-from softlabel.votes.options import split_names
 
 _EXAMPLE_ITEMS = 6
 # Keeps the splits of one random_state apart from those of the next.

@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from softlabel.data import Data, read
 from softlabel.estimators import make
 from softlabel.experiment.compare import compare
 from softlabel.experiment.comparison import Comparison
 from softlabel.io.writing import write_table
-from softlabel.pipeline.model_file import save
-from softlabel.pipeline.train import train
-from softlabel.votes import Data, read
+from softlabel.persist.model_file import save
+from softlabel.training.train import train
 
 CREDIT = (
     "The VADER lexicon (Hutto and Gilbert 2014, MIT licence): words and emoticons, each rated by "

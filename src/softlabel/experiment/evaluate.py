@@ -8,20 +8,20 @@ from typing import Any
 import polars as pl
 
 from softlabel import targets
+from softlabel.data import Data, DataOptions, Questions
+from softlabel.data.prediction_files import Answers, answers_in
+from softlabel.data.questions import all_items, each_question, over_labels
+from softlabel.data.scale import numbered_columns, scale_columns
 from softlabel.errors import InputError, InputWarning
 from softlabel.experiment.predict import model_in, over_model_labels, predict_each
 from softlabel.experiment.scoring import Scorer
 from softlabel.experiment.unseen import Sieve, new_items
-from softlabel.predictors.model import Model
-from softlabel.predictors.questions import AnyModel, by_question
+from softlabel.model.fitted import Model
+from softlabel.model.questions import AnyModel, by_question
 from softlabel.report import evaluation
 from softlabel.report.document import Block, Heading, Paragraph
 from softlabel.report.rendering import Rendered
 from softlabel.results.evaluation import Findings
-from softlabel.votes import Data, DataOptions, Questions
-from softlabel.votes.answers import Answers, answers_in
-from softlabel.votes.questions import all_items, each_question, over_labels
-from softlabel.votes.scale import numbered_columns, scale_columns
 
 
 @dataclass(frozen=True, repr=False, eq=False)

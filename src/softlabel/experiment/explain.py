@@ -10,21 +10,21 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from softlabel import metrics
+from softlabel import matrices, metrics
 from softlabel._progress import track
 from softlabel._types import Array
+from softlabel.columns import drift
+from softlabel.columns.checking import typed_rows
+from softlabel.columns.encoder import TableEncoder
+from softlabel.data import Data, Inputs, Questions
+from softlabel.data.questions import all_items
 from softlabel.errors import InputError
 from softlabel.experiment.predict import inputs_for, model_in, over_model_labels, predict_each
 from softlabel.experiment.unseen import Sieve, new_items
-from softlabel.features import drift, matrices
-from softlabel.features.checks import typed_rows
-from softlabel.features.encoder import TableEncoder
-from softlabel.predictors.questions import AnyModel, labels_by_question
+from softlabel.model.questions import AnyModel, labels_by_question
 from softlabel.report.document import Block, Heading, Paragraph, TableBlock
 from softlabel.report.rendering import Rendered
 from softlabel.report.wording import number
-from softlabel.votes import Data, Inputs, Questions
-from softlabel.votes.questions import all_items
 
 _MOST_COLUMNS, _MOST_SHOWN = 2000, 30
 # Rows that are predicted for each column, and for all columns together.

@@ -10,16 +10,16 @@ import numpy as np
 
 from softlabel._text import shortened
 from softlabel._types import Array
+from softlabel.annotators.consensus import find, names_annotators
+from softlabel.crowd.agreement import coincidences, paired_answers
+from softlabel.data import Data
+from softlabel.experiment.summary import readable_inputs, summarize
 from softlabel.io.images import open_image
 from softlabel.io.kinds import IMAGE
-from softlabel.pipeline.consensus import find, names_annotators
 from softlabel.report.document import Block
 from softlabel.report.labelling import labelling_blocks
 from softlabel.report.rendering import Rendered
 from softlabel.results.labelling import DisputedItem, LabellingState
-from softlabel.votes import Data
-from softlabel.votes.agreement import coincidences, paired_answers
-from softlabel.votes.summary import readable_inputs, summarize
 
 _DISPUTED_ITEMS, _MOST_TEXTS, _MOST_LABELS, _LONGEST_TEXT = 12, 6, 8, 600
 _THUMBNAIL = 200  # pixels

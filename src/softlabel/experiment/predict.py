@@ -9,24 +9,24 @@ import polars as pl
 
 from softlabel._text import unused
 from softlabel._types import Array, Matrix
+from softlabel.data import Data, DataOptions, Inputs, Questions
+from softlabel.data.counting.multilabel import TICKS
+from softlabel.data.labels import label_key
+from softlabel.data.questions import each_question, over_labels, refuse_questions
+from softlabel.data.scale import for_question, scale_values
 from softlabel.errors import InputError
 from softlabel.io.sources import is_path
 from softlabel.io.table import listing, nearest
-from softlabel.pipeline.model_file import is_model_file, read_model
-from softlabel.predictors import decisions
-from softlabel.predictors.model import Model
-from softlabel.predictors.questions import (
+from softlabel.model import decisions
+from softlabel.model.fitted import Model
+from softlabel.model.questions import (
     AnyModel,
     QuestionsModel,
     by_question,
     is_multi_label,
     labels_by_question,
 )
-from softlabel.votes import Data, DataOptions, Inputs, Questions
-from softlabel.votes.labels import label_key
-from softlabel.votes.questions import each_question, over_labels, refuse_questions
-from softlabel.votes.scale import for_question, scale_values
-from softlabel.votes.ticks import TICKS
+from softlabel.persist.model_file import is_model_file, read_model
 
 
 def model_in(given: Any) -> AnyModel | None:

@@ -9,19 +9,19 @@ from softlabel import targets
 from softlabel._progress import say
 from softlabel._text import unused
 from softlabel._types import Array
+from softlabel.annotators.consensus import names_annotators, panel_of
+from softlabel.annotators.crossfit import Crossfit
+from softlabel.crowd.bayes_error import alike_items, why_no_estimate
 from softlabel.crowd.blend import blend
 from softlabel.crowd.habits import annotators_differ
+from softlabel.crowd.true_shares import TrueShares
+from softlabel.data import Data, Questions
+from softlabel.data.questions import each_question
 from softlabel.errors import InputError
 from softlabel.estimators.registry import make
-from softlabel.features.pretrained import request
+from softlabel.experiment.summary import readable_inputs
 from softlabel.io.table import listing
-from softlabel.pipeline.consensus import names_annotators, panel_of
-from softlabel.pipeline.crossfit import Crossfit
-from softlabel.votes import Data, Questions
-from softlabel.votes.lowest import alike_items, why_no_estimate
-from softlabel.votes.questions import each_question
-from softlabel.votes.summary import readable_inputs
-from softlabel.votes.true_shares import TrueShares
+from softlabel.pretrained.frozen import request
 
 _DEFAULT_METHOD = "sa-bfgs"
 _ENOUGH_VOTES = 10

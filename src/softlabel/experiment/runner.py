@@ -12,13 +12,12 @@ from typing import TypeAlias
 
 import joblib
 
-from softlabel import _progress
+from softlabel import _progress, _sharing
+from softlabel.data import Data
 from softlabel.errors import InputError, import_extra
 from softlabel.experiment import cache as caching
 from softlabel.experiment.trial import Trial
-from softlabel.features import sharing
 from softlabel.results.outcomes import Result
-from softlabel.votes import Data
 
 Job: TypeAlias = tuple[Data, Trial]
 _CONNECT_SECONDS = 10
@@ -46,7 +45,7 @@ def run_all(
                 results[i] = result
                 caching.store(paths[i], result)
                 advance()
-        sharing.forget()
+        _sharing.forget()
     return [results[i] for i in range(len(jobs))]
 
 

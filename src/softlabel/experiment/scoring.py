@@ -9,10 +9,11 @@ import numpy as np
 from softlabel import metrics, stats, targets, theory
 from softlabel._text import shortened
 from softlabel._types import Array
+from softlabel.crowd import bayes_error
+from softlabel.data import Data
+from softlabel.data.prediction_files import Answers
+from softlabel.experiment.summary import readable_inputs
 from softlabel.results.evaluation import Findings, Miss, whole_if_so
-from softlabel.votes import Data, lowest
-from softlabel.votes.answers import Answers
-from softlabel.votes.summary import readable_inputs
 
 _CALIBRATION_BINS = 10
 # Items, or whole groups, are dealt into this many lots, and an interval comes from how the lots'
@@ -47,7 +48,7 @@ class Scorer:
         self.bins = np.zeros((_CALIBRATION_BINS, _LOTS, 3))
         self.confusion: dict[tuple[str, str], float] = defaultdict(float)
         self.misses: list[Miss] = []
-        self.sample = lowest.CountSample()
+        self.sample = bayes_error.CountSample()
         self.items = self.ties = 0
         self.rivals = 1  # the labels that the prior's might have been, if these votes chose it
 
@@ -62,8 +63,8 @@ class Scorer:
         prior_errors = 1 - targets.credit(y, self.prior[None])
         self._add_rows("prior_error_probability", lots, prior_errors)
         self._add_rows("prior", lots, prior_errors - errors)
-        if data.counts is not None and (paired := lowest.several_votes(data.counts)).any():
-            disagreement = lowest.disagreement(data.counts[paired])
+        if data.counts is not None and (paired := bayes_error.several_votes(data.counts)).any():
+            disagreement = bayes_error.disagreement(data.counts[paired])
             self._add_rows(f"{_PAIRED}error_probability", lots[paired], errors[paired])
             self._add_rows("annotator_error_probability", lots[paired], disagreement)
             self._add_rows("annotator", lots[paired], disagreement - errors[paired])
@@ -87,8 +88,8 @@ class Scorer:
             bins = bins.sum(axis=1)
             calibration = np.c_[bins[:, 0], bins[:, 1:] / bins[:, :1]]
         counts, sizes = self.sample.counts, {"items": self.items}
-        estimates = lowest.lowest_fields(lowest.estimated_lowest(counts))
-        is_adaptive = counts is not None and lowest.split_votes_got_more(counts)
+        estimates = bayes_error.lowest_fields(bayes_error.estimated_lowest(counts))
+        is_adaptive = counts is not None and bayes_error.split_votes_got_more(counts)
         if is_adaptive:
             # The votes that settle a split make pairs of votes seem to agree more than they do.
             del gains["annotator"], spans["annotator_error_probability"]
@@ -100,14 +101,14 @@ class Scorer:
                 errors.append(spans.pop("annotator_error_probability"))
                 spans |= zip((_PAIRED + name for name in _OF_PAIRED), errors, strict=True)
                 sizes[f"{_PAIRED}items"] = paired
-                theirs = lowest.estimated_lowest(counts[lowest.several_votes(counts)])
-                estimates |= {_PAIRED + n: x for n, x in lowest.lowest_fields(theirs).items()}
+                theirs = bayes_error.estimated_lowest(counts[bayes_error.several_votes(counts)])
+                estimates |= {_PAIRED + n: x for n, x in bayes_error.lowest_fields(theirs).items()}
         return Findings(
             self.labels, sizes | {name: span[0] for name, span in spans.items()}, estimates,
             {name: span[1:] for name, span in spans.items()}, gains,
             {pair: whole_if_so(items) for pair, items in self.confusion.items()},
             len(self.lot_of_group) or None, self.ties, calibration, self.misses,
-            lowest.why_no_estimate(counts), is_adaptive,
+            bayes_error.why_no_estimate(counts), is_adaptive,
         )  # fmt: skip
 
     def _span(self, name: str, sums: Array, sizes: Array) -> tuple[float, float, float]:

@@ -6,11 +6,11 @@ from itertools import islice
 import numpy as np
 
 from softlabel._types import Array
+from softlabel.columns.repeats import group_codes, split_groups
+from softlabel.data import Data
 from softlabel.errors import InputError
-from softlabel.features.repeats import group_codes, split_groups
 from softlabel.model_selection import TopLabelKFold
 from softlabel.targets import one_hot
-from softlabel.votes import Data
 
 _FEWEST_TRAINING_ROWS = 8
 # One to test on, and two so that tuning can hold one out.

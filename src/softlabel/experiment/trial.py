@@ -9,17 +9,18 @@ import numpy as np
 
 from softlabel import metrics, theory
 from softlabel._progress import shown
+from softlabel._sharing import sharing
 from softlabel._threads import one_core
 from softlabel._types import Array
 from softlabel.estimators.auto import NoGainWarning
-from softlabel.experiment.fixed_test import FixedTest
+from softlabel.experiment.holdout import FixedTest
 from softlabel.experiment.splits import Partition, scored_part
-from softlabel.features.sharing import sharing
-from softlabel.pipeline.consensus import with_target
-from softlabel.pipeline.screening import screened
-from softlabel.pipeline.train import Recipe
+from softlabel._sharing import sharing
+from softlabel.annotators.consensus import with_target
+from softlabel.training.input_screening import screened
+from softlabel.training.train import Recipe
 from softlabel.results.outcomes import Outcome, Result
-from softlabel.votes import Data
+from softlabel.training.train import Recipe
 
 
 @dataclass(frozen=True)

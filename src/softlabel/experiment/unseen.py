@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from softlabel._types import Array
+from softlabel.columns.checking import typed_rows
+from softlabel.columns.seen import Seen
+from softlabel.data.questions import AllItems
 from softlabel.errors import InputError, InputWarning
 from softlabel.experiment.predict import inputs_for
-from softlabel.features.checks import typed_rows
-from softlabel.features.seen import Seen
 from softlabel.io.table import counted
-from softlabel.predictors.questions import AnyModel
-from softlabel.votes.questions import AllItems
+from softlabel.model.questions import AnyModel
 
 
 @dataclass

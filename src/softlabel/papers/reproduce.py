@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from softlabel import datasets as known
+from softlabel.data import Data
 from softlabel.errors import InputError
 from softlabel.estimators import make
 from softlabel.experiment.runner import run_all
@@ -13,11 +14,10 @@ from softlabel.papers import protocols, published, tables
 from softlabel.papers.cells import PaperScores
 from softlabel.papers.protocols import Protocol, Run
 from softlabel.papers.trial import PaperTrial
-from softlabel.pipeline.train import Recipe
 from softlabel.report.document import Block
 from softlabel.report.rendering import Rendered
 from softlabel.results.outcomes import Result, first_error
-from softlabel.votes import Data
+from softlabel.training.train import Recipe
 
 _EXAMPLE_ROWS = 20
 

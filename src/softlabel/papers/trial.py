@@ -8,13 +8,13 @@ from sklearn.base import clone
 
 from softlabel import metrics, targets
 from softlabel._types import Array
+from softlabel.columns.repeats import count_groups, split_groups
+from softlabel.data import Data
 from softlabel.estimators.parameters import generator
 from softlabel.experiment.trial import Trial
-from softlabel.features.repeats import count_groups, split_groups
-from softlabel.pipeline.choosing import INNER_FOLDS, try_settings
 from softlabel.results.outcomes import Outcome
-from softlabel.training.training_set import assign_folds
-from softlabel.votes import Data
+from softlabel.solvers.training_set import assign_folds
+from softlabel.training.choosing import INNER_FOLDS, try_settings
 
 
 @dataclass(frozen=True)

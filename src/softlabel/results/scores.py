@@ -9,11 +9,11 @@ import numpy as np
 
 from softlabel import metrics, stats
 from softlabel._types import Array
+from softlabel.crowd.bayes_error import lowest_fields
 from softlabel.errors import InputError
 from softlabel.metrics import sign_of
 from softlabel.results.outcomes import Result
 from softlabel.results.paired import paired_test
-from softlabel.votes.lowest import lowest_fields
 
 PRIOR, MAJORITY, VOTES = "no features", "majority vote", "all votes"
 CONSENSUS, CONSENSUS_SUFFIX = "consensus", " (consensus)"

@@ -1,1 +1,1 @@
-"""Solvers, compiled loops, held-out rows and stacking: from a training set to a predictor."""
+"""`train`: choosing settings, fitting and calibrating, in memory or as a stream."""

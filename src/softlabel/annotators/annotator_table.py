@@ -1,0 +1,77 @@
+"""The table of annotators."""
+
+import numpy as np
+import polars as pl
+
+from softlabel.crowd import habits
+from softlabel.crowd.accuracy import accuracies
+from softlabel.crowd.crowd_fit import Fit
+from softlabel.crowd.pooled import pooled
+from softlabel.data import Data
+from softlabel.crowd.agreement import several_by_one
+from softlabel.data.dataset import enum_of
+from softlabel.data.items import categories
+
+_DECIMALS, _ENOUGH_CHECKED = 4, 100
+
+
+def annotator_table(data: Data, fit: Fit) -> pl.DataFrame:
+    """A row for each annotator: the careless first, then by accuracy, then those not yet known."""
+    votes, panel = data.votes, fit.panel
+    assert votes is not None
+    accuracy, low, high = accuracies(fit)
+    if fit.uses_inputs and panel.can_be_checked.sum() < _ENOUGH_CHECKED:
+        # Inputs show who is better than whom. Only checked votes show how good the team is.
+        _, plain_low, plain_high = accuracies(pooled(panel))
+        low, high = np.minimum(low, plain_low), np.maximum(high, plain_high)
+    toward, leaning = habits.leanings(panel)
+    flags = habits.flags(fit, leaning)
+    if (careless := np.isin(flags, habits.CARELESS)).any():
+        # Beside someone who always says yes, everyone else would seem to lean toward no.
+        toward_among_rest, among_rest = habits.leanings(panel.hiding(careless[panel.annotator]))
+        toward = np.where(careless, toward, toward_among_rest)
+        leaning = np.where(careless, leaning, among_rest)
+    checked = np.bincount(panel.annotator, panel.weight * fit.is_checked, panel.n_annotators)
+    is_known = (checked > 0) & panel.can_be_checked.any()
+    by_code = pl.DataFrame(
+        {
+            "accuracy": np.where(is_known, accuracy, np.nan),
+            "flag": pl.Series(flags.tolist()).replace("", None),
+            "accuracy_low": np.where(is_known, low, np.nan),
+            "accuracy_high": np.where(is_known, high, np.nan),
+            "checked": checked.round().astype(int),
+            "leans_toward": enum_of(toward, data.labels).cast(pl.String),
+            "leaning": leaning,
+        }
+    ).fill_nan(None)
+    counted = _count(votes.drop_nulls("annotator"))
+    codes = counted["annotator"]
+    table = pl.DataFrame(
+        [
+            categories(votes["annotator"]).gather(codes),
+            counted["votes"],
+            *by_code[codes],
+            *counted["repeats", "self_agreement"],
+        ]
+    )
+    is_careless = pl.col("flag").is_in(habits.CARELESS).fill_null(False)
+    order = [~is_careless, pl.col("flag").eq_missing(habits.TOO_FEW), "accuracy", "annotator"]
+    return table.with_columns(pl.col(pl.Float64).round(_DECIMALS)).sort(order, nulls_last=True)
+
+
+def _count(votes: pl.DataFrame) -> pl.DataFrame:
+    """By annotator's code: their votes, the items that they answered again, and how alike."""
+    totals = votes.group_by(pl.col("annotator").to_physical()).agg(votes=pl.len().cast(pl.Int64))
+    answers = several_by_one(votes).group_by("annotator", "item", "answer")
+    ticks = answers.agg(pl.col("label").unique().sort())
+    alike = ticks.group_by("annotator", "item", "label").len()
+    same, total = pl.col("len").cast(pl.Float64), pl.col("len").cast(pl.Float64).sum()
+    agreeing_pairs = (same * (same - 1)).sum() / (total * (total - 1))
+    repeats = (
+        alike.group_by("annotator", "item")
+        .agg(total=total, share=agreeing_pairs)
+        .filter(pl.col("total") > 1)
+        .group_by("annotator")
+        .agg(repeats=pl.len().cast(pl.Int64), self_agreement=pl.col("share").mean())
+    )
+    return totals.join(repeats, "annotator", "left").with_columns(pl.col("repeats").fill_null(0))

@@ -1,0 +1,61 @@
+"""The blocks that a table's features fall into, and the views of them that get a model each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from softlabel._types import Array
+from softlabel.matrices import View
+
+MOST_DENSE_LEVELS = 256
+
+
+@dataclass(frozen=True)
+class Block:
+    """The `columns` of the features that some `inputs` give, and that are judged as one.
+
+    The "table" holds the numbers, the dates and the categories of few levels. Any other input has
+    so many features that it can drown those, so it is a block of its own. `levels` counts the
+    features that stand for a level of a category.
+    """
+
+    kind: Literal["table", "category", "text", "pretrained"]
+    inputs: tuple[str, ...]
+    columns: Array
+    levels: int = 0
+
+
+def view_of(name: str, blocks: Sequence[Block]) -> View:
+    """The features of these blocks, as dense or sparse as they would be without the others."""
+    has_text = any(block.kind == "text" for block in blocks)
+    sparse = has_text or sum(block.levels for block in blocks) > MOST_DENSE_LEVELS
+    return View(name, np.sort(np.concatenate([block.columns for block in blocks])), sparse)
+
+
+def views_of(blocks: Sequence[Block], telling: Sequence[Block]) -> tuple[View, ...]:
+    """What is worth a model each, given the blocks that tell of the labels; () for all as one.
+
+    A new kind of view is one more entry of `choices`.
+    """
+    table = [block for block in blocks if block.kind == "table"]
+    plain = [block for block in telling if block.kind != "pretrained"]
+    pretrained = [block for block in telling if block.kind == "pretrained"]
+    choices = {"plain": plain}
+    if pretrained:
+        narrow = [block for block in plain if block.kind != "text"]
+        if sum(block.levels for block in narrow) > MOST_DENSE_LEVELS:
+            narrow = [block for block in narrow if block.kind == "table"]
+        choices = {"pretrained": narrow + pretrained} | choices
+    # Beside sparse features a table gets few candidates, and its signal may be one that only the
+    # others can find.
+    if not plain or view_of("", plain).sparse or all(block.kind == "table" for block in plain):
+        choices["table"] = table
+    views: dict[bytes, View] = {}
+    for view in (view_of(name, chosen) for name, chosen in choices.items() if chosen):
+        if view.name == "table" and not pretrained:
+            views.pop(view.columns.tobytes(), None)
+        views.setdefault(view.columns.tobytes(), view)
+    is_whole = len(views) == 1 and len(telling) == len(blocks) and not pretrained
+    return () if is_whole else tuple(views.values())

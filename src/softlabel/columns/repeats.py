@@ -1,0 +1,215 @@
+"""Finding items that stand in several rows, which no split may part.
+
+A model that remembers its rows looks good on their held-out copies. But rows of a few discrete
+values are equal by chance, as they will be in new data, and must be split like any others.
+"""
+
+import warnings
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from softlabel import matrices
+from softlabel._types import Array, Matrix
+from softlabel.columns import checking
+from softlabel.errors import InputError, InputWarning
+from softlabel.io.frames import as_frame, to_polars
+from softlabel.io.kinds import IMAGE, as_text
+
+_FEWEST_ITEMS = 20
+_LARGEST_ITEM = 0.1  # a larger share of the rows is a pattern, such as all gaps, and not an item
+_ROOM_FOR_CHANCE = 4  # with fewer possible rows than this many times the rows, some must coincide
+_RARE = 0.5  # the copies that chance may be expected to give a row that is taken for an item
+_MOST_ACROSS_GROUPS = 0.05  # of the rows, which bounds what their copies can do to an error rate
+_MANY_VALUES = 30
+_FEW_COLUMNS = 8
+_NEGLIGIBLE = -30.0  # a logarithm of a chance
+
+
+def group_codes(groups: object, n_rows: int) -> Array | None:
+    """Turn any group names into codes from 0."""
+    if groups is None:
+        return None
+    names = np.asarray(groups)
+    if names.shape != (n_rows,):
+        raise InputError(
+            f"groups has shape {names.shape}, but there are {n_rows} rows. Give one for each row."
+        )
+    return np.unique(names.astype(str) if names.dtype == object else names, return_inverse=True)[1]
+
+
+def split_groups(X: Any, groups: object = None) -> Array | None:
+    """Codes for what a split must keep together: the given groups, and repeated items."""
+    return joined(group_codes(groups, matrices.count_rows(X)), repeated_items(X))
+
+
+def count_groups(X: Any, groups: object = None) -> int:
+    """How many parts a split can deal out. Without groups or repeats, every row is its own."""
+    codes = split_groups(X, groups)
+    return matrices.count_rows(X) if codes is None else int(codes.max()) + 1
+
+
+def repeats_note(X: Any) -> str | None:
+    """A sentence on the repeated items of `X`, if it has any."""
+    if (items := repeated_items(X)) is None:
+        return None
+    sizes = np.bincount(items)
+    return (
+        f"{sizes[sizes > 1].sum():,} rows are copies of {np.count_nonzero(sizes > 1):,} item(s) "
+        "with the same inputs. Every split keeps an item's copies together."
+    )
+
+
+def joined(groups: Array | None, items: Array | None) -> Array | None:
+    """The groups, made one wherever they share an item."""
+    if groups is None or items is None:
+        return groups if items is None else _renumbered(items)
+    from scipy import sparse
+    from scipy.sparse.csgraph import connected_components
+
+    _, first_rows, codes = np.unique(items, return_index=True, return_inverse=True)
+    first = groups[first_rows[codes]]
+    links = sparse.coo_array((np.ones(len(groups)), (groups, first)), (groups.max() + 1,) * 2)
+    merged = np.asarray(connected_components(links, directed=False)[1][groups])
+    if np.bincount(merged).max() > max(len(groups) / 2, np.bincount(groups).max()):
+        if np.mean(groups != first) > _MOST_ACROSS_GROUPS:
+            raise items_across_groups_error()
+        warn_of_items_across_groups()
+        return groups
+    return merged
+
+
+def items_across_groups_error() -> InputError:
+    return InputError(
+        "The same items stand in most of the groups, so a split cannot keep both together, and "
+        "scores would look too good. Gather each item's rows with --id; or leave out --group and "
+        "add --allow ungrouped."
+    )
+
+
+def warn_of_items_across_groups() -> None:
+    warnings.warn(
+        "The same items stand in most of the groups, so a split cannot keep both together. "
+        "It keeps the groups, and parts the copies of a few items.",
+        InputWarning,
+        stacklevel=2,
+    )
+
+
+def repeated_items(X: Any) -> Array | None:
+    """A code for each row, shared by the rows of one item; None if no item repeats."""
+    table = _comparable(X)
+    if table is None:
+        return None
+    keys = table.hash_rows().to_numpy() if isinstance(table, pl.DataFrame) else row_keys(table)
+    rows = _renumbered(keys)
+    copies, n_rows = np.bincount(rows)[rows], len(rows)
+    if not _FEWEST_ITEMS <= rows.max() + 1 < n_rows:
+        return None
+    rarity, room = _sparse_rarity(table) if matrices.is_sparse(table) else _rarity(table)
+    if room < np.log(_ROOM_FOR_CHANCE * n_rows):
+        return None
+    expected = (n_rows - 1) * np.exp(rarity)
+    rare = (expected < _RARE) & (copies <= _LARGEST_ITEM * n_rows)
+    repeated, by_chance = rare & (copies > 1), expected[rare].sum()
+    # Columns are seldom quite independent, so the copies must be far more than chance gives.
+    if repeated.sum() <= 3 * by_chance + 5 * np.sqrt(by_chance):
+        return None
+    return _renumbered(np.where(repeated, rows, n_rows + np.arange(n_rows)))
+
+
+def item_hashes(frame: pl.DataFrame, rng: np.random.Generator) -> Array:
+    """For a chunk of a larger table: a number that an item's copies share, whatever their chunk.
+
+    Rows that are equal by chance get random numbers.
+    """
+    table = _comparable(frame).with_columns(pl.col(pl.Categorical).cast(pl.String))
+    hashes, items = table.hash_rows().to_numpy(), repeated_items(frame)
+    rows = _renumbered(hashes)
+    by_chance = np.bincount(rows)[rows] > 1
+    if items is not None:
+        by_chance &= np.bincount(items)[items] == 1
+    return np.where(by_chance, rng.integers(2**64, size=len(rows), dtype=np.uint64), hashes)
+
+
+def row_keys(X: Matrix) -> Array:
+    """A number for each row that depends on its features, but not on their units."""
+    ends = (matrices.dense(end).ravel() for end in (X.max(axis=0), -X.min(axis=0)))
+    largest = np.maximum(*ends).astype(np.float64)
+    direction = np.random.default_rng(0).random(len(largest)) / np.where(largest, largest, np.inf)
+    # einsum treats every row alike, where BLAS may round two equal rows differently.
+    return np.asarray(
+        X @ direction if matrices.is_sparse(X) else np.einsum("ij,j->i", X, direction)
+    )
+
+
+def _comparable(X: Any) -> Any:
+    """A typed frame whose text ignores case and spacing, or a matrix; None without columns."""
+    if not checking.is_frame(X):
+        X = X.tocsr() if matrices.is_sparse(X) else np.asarray(X)
+        if X.ndim == 2 and X.dtype.kind in "fiub":
+            return matrices.compact(_without_gaps(X)) if X.shape[1] else None
+        X = pl.DataFrame(X.reshape(len(X), -1).astype(str))  # for a pipeline that takes text
+    try:
+        frame = as_frame(X)
+    except InputError:  # cells that only a pipeline of the user's can read
+        frame = pl.DataFrame([as_text(cells) for cells in to_polars(X)])
+    words = pl.col(pl.String).str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars()
+    return frame.with_columns(words) if frame.width else None
+
+
+def _without_gaps(X: Matrix) -> Matrix:
+    """Floats that can be compared. A pipeline of the user's may take NaN, which equals nothing."""
+    X = X if X.dtype.kind == "f" else X.astype(np.float64)
+    return X if matrices.is_sparse(X) or np.isfinite(X.sum()) else np.nan_to_num(X, nan=np.pi)
+
+
+def _rarity(table: Any) -> tuple[Array, float]:
+    """The logarithms of each row's chance, were columns independent, and of the possible rows."""
+    is_frame = isinstance(table, pl.DataFrame)
+    columns = _without_lookups(table) if is_frame else map(pl.Series, table.T)
+    rarity, room = np.zeros(len(table)), 0.0
+    for cells in columns:
+        if _names_items(cells):
+            is_empty = cells.is_null().to_numpy()
+            rarity += np.where(is_empty, np.log(max(is_empty.mean(), 1e-300)), _NEGLIGIBLE)
+            room -= _NEGLIGIBLE
+        else:
+            codes = _renumbered(cells.hash().to_numpy())
+            rarity += np.log(np.bincount(codes)[codes] / len(codes))
+            room += np.log(codes.max() + 1)
+        if rarity.max() <= _NEGLIGIBLE:
+            break
+    return rarity, room
+
+
+def _sparse_rarity(X: Matrix) -> tuple[Array, float]:
+    """The same, going only by which cells are filled."""
+    filled = matrices.with_values(X, (X.data != 0).astype(np.float64))
+    shares = np.clip(np.asarray(filled.mean(axis=0)).ravel(), 1e-12, 1 - 1e-12)
+    rarity = filled @ np.log(shares / (1 - shares)) + np.log1p(-shares).sum()
+    return np.asarray(rarity), np.log(2) * np.count_nonzero(shares > 1e-12)
+
+
+def _names_items(cells: pl.Series) -> bool:
+    """Whether a column holds many texts, images or fine numbers, which chance never repeats."""
+    is_fine = cells.dtype.is_float() and ((cells - cells.round(3)).abs() > 1e-5).any()
+    return bool(is_fine or cells.dtype in (pl.String, IMAGE)) and cells.n_unique() >= _MANY_VALUES
+
+
+def _without_lookups(frame: pl.DataFrame) -> list[pl.Series]:
+    """The columns, but for a category that follows from another, as a country does from a city."""
+    categories = frame.select(pl.col(pl.Categorical)).columns
+    for name, other in permutations(categories if len(categories) <= _FEW_COLUMNS else (), 2):
+        both = name in frame.columns and other in frame.columns
+        if both and frame.select(name, other).n_unique() == frame[other].n_unique():
+            frame = frame.drop(name)
+    return frame.get_columns()
+
+
+def _renumbered(keys: Array) -> Array:
+    """Codes from 0, in the order in which the keys first appear."""
+    _, first, codes = np.unique(keys, return_index=True, return_inverse=True)
+    return np.asarray(np.argsort(np.argsort(first))[codes])

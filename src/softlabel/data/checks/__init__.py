@@ -1,0 +1,1 @@
+"""Readings that give no error, and would give a wrong result."""

@@ -1,0 +1,226 @@
+"""Options that read without error, but probably not as they were meant.
+
+Where the result would be wrong, that is a doubt, at which reading stops. Otherwise it is a warning.
+"""
+
+import numpy as np
+import polars as pl
+
+from softlabel._types import Array
+from softlabel.data.column_heuristics import (
+    GLANCE_ROWS,
+    has_id_name,
+    has_voter_name,
+    has_word,
+    is_sentences,
+    voter_rank,
+)
+from softlabel.data.counting.count_column import has_count_name
+from softlabel.data.counting.repeated_votes import by_repeating_voters
+from softlabel.data.counting.tally import Tally
+from softlabel.data.hints import flag
+from softlabel.data.options import DataOptions
+from softlabel.data.tables.joining import Side
+from softlabel.io.table import brief, counted, first_true, listing
+
+_FEW_ROWS = 5
+
+
+def warn_of_second_votes(main: Side, options: DataOptions, tally: Tally) -> None:
+    """An annotator who votes twice. Several choices in one answer are no second vote."""
+    if not (options.annotator and options.id) or tally.votes is None:
+        return
+    answer = "answer" if "answer" in tally.votes else "row"
+    answers = by_repeating_voters(tally.votes, main.items)
+    answers = answers.unique(["turn", answer], maintain_order=True)
+    if len(again := answers.filter(~pl.col("turn").is_first_distinct())):
+        main.table.warn(
+            f"{main.table.where(again['row'][0])}: {brief(again['annotator'][0])} votes again on "
+            f"the same item ({counted(len(again), 'such vote')}). A person's votes on an item "
+            "count as one in all. If another column tells such items apart, add it to --id.",
+            kind="second votes",
+        )
+
+
+def repeated_item(main: Side, options: DataOptions, tally: Tally) -> str | None:
+    """A column which shows that one item's votes are read as several items."""
+    table = main.table
+    # An id that no two annotators share may be the vote's own.
+    is_id_of_votes = options.id and len(main.items.ids) == table.frame.height
+    if not (is_id_of_votes if options.annotator else not options.id):
+        return None
+    rows = table.frame.head(5000).drop(options.vote_columns)
+    are_single = tally.counts[:5000].sum(axis=1).max() <= 1 and not tally.are_shares
+    # A row with a text of its own is an item, whatever else repeats.
+    has_own_text = any(is_sentences(c) and c.n_unique() > 0.9 * len(c) for c in rows)
+    may_be_votes = (are_single or options.vote is not None) and not has_own_text
+    if name := _repeating_key(rows, options.group, may_be_votes):
+        table.warn(
+            f"Each row is read as an item, but {name!r} repeats. If those rows are votes on "
+            f"one item, add {flag('id', name)} to count them together."
+        )
+    return name
+
+
+def _repeating_key(rows: pl.DataFrame, group: str | None, may_be_votes: bool) -> str | None:
+    """A column that names or holds the item, and has too few values for one a row."""
+    for cells in rows.select(pl.col(pl.String, pl.Int64)):
+        is_key = cells.name.lower() in ("id", "item", "task", "text", "item_id", "task_id")
+        is_likely = is_key or (
+            may_be_votes
+            and not has_voter_name(cells.name)
+            and ((has_id_name(cells.name) and cells.name == rows.columns[0]) or is_sentences(cells))
+        )
+        if (
+            is_likely
+            and cells.name != group
+            and 0 < cells.drop_nulls().n_unique() <= 0.6 * cells.count()
+        ):
+            return cells.name
+    return None
+
+
+def check_for_ratings(main: Side, tally: Tally) -> None:
+    """Annotators' ratings that are read as counts."""
+    counts = tally.counts[:GLANCE_ROWS]
+    totals = counts.sum(axis=1)
+    if not tally.are_columns or (
+        len(counts) >= _FEW_ROWS and np.ptp(totals) <= 0.03 * totals.max()
+    ):
+        return
+    if all(map(has_voter_name, tally.spellings)) or _agree_as_ratings(counts[totals > 0]):
+        main.table.doubt(
+            f"{listing(tally.spellings, 3)} look like one person's ratings each, but are read as "
+            "labels with their counts. Use --annotators in place of --labels.",
+            "ratings",
+        )
+
+
+def _agree_as_ratings(cells: Array) -> bool:
+    """Whether columns rise and fall together, and are more alike than counts of votes can be."""
+    if len(cells) < 2 * _FEW_ROWS or (cells % 1).any() or not 1 < cells.max() <= 100:
+        return False
+    cells = cells[:, cells.std(axis=0) > 0]
+    cells = cells[cells.any(axis=1)]
+    n_rows, n_columns = cells.shape
+    if n_columns < 2 or n_rows < 2 * _FEW_ROWS or not cells.std(axis=0).all():
+        return False
+    pairs = np.corrcoef(cells.T)[np.triu_indices(n_columns, 1)]
+    if pairs.mean() < max(0.2, 3 / np.sqrt(n_rows * len(pairs))) and pairs.mean() < 0.8:
+        return False
+    # Counts scatter at least as a multinomial does, which makes this ratio 1 or more.
+    expected = np.outer(cells.sum(axis=1), cells.sum(axis=0)) / cells.sum()
+    freedom = (n_rows - 1) * (n_columns - 1)
+    ratio = ((cells - expected) ** 2 / expected).sum() / freedom
+    # The cube root of a chi-squared variable is close to normal.
+    return bool(ratio < 0.7 and np.cbrt(ratio) < 1 - 4 * np.sqrt(2 / (9 * freedom)))
+
+
+def check_for_surveys(main: Side, options: DataOptions) -> None:
+    """A row for each annotator and a column for each item, which is read the other way round."""
+    if len(options.annotators) < 2 or all(map(has_voter_name, options.annotators)):
+        return
+    # A few people may well rate each participant.
+    people = "respondent|participant" if len(options.annotators) >= _FEW_ROWS else "respondent"
+    for cells in main.table.frame.head(GLANCE_ROWS):
+        is_voter = voter_rank(cells.name) == 2 or has_word(cells.name, people)
+        is_free = cells.name not in (*options.annotators, *options.id)
+        if is_voter and is_free and cells.n_unique() == len(cells) >= 10:
+            main.table.doubt(
+                f"Each row is read as an item, but has its own {cells.name!r}. If the columns are "
+                "the items, turn the table into one vote a row first, as pandas' melt does.",
+                "survey",
+            )
+            return
+
+
+def note_text_ids(main: Side, options: DataOptions) -> None:
+    """A text that identifies an item, and so is no input, though it may be the only one."""
+    for name in options.id:
+        is_input = options.features or name in map(main.table.lookup, options.text)
+        if not is_input and is_sentences(main.table.frame[name].head(5000)):
+            main.table.note(
+                f"{name!r} is the id, not an input. To use it, add {flag('text', name)}"
+            )
+
+
+def check_long_files(main: Side, options: DataOptions) -> None:
+    """Rows that each stand for several votes, and ids that a spreadsheet has rounded."""
+    table = main.table
+    if len(main.items.ids) == table.frame.height:
+        return
+    is_asked = options.inputs is None and options.vote and not options.count_column
+    for name in table.columns if is_asked else ():
+        if (has_count_name(name) or name.lower() == "n") and (
+            name not in (*options.vote_columns, *options.ignore, *options.features)
+        ):
+            table.warn(
+                f"Each row counts as one vote, whatever {name!r} says. If that is a number of "
+                "votes, pivot the table to one column for each label, and use --labels."
+            )
+    if (rounded := main.items.ids.str.contains(r"^\d[.,]\d+E\+\d\d$")).any():
+        example = brief(main.items.ids[first_true(rounded)])
+        table.doubt(
+            f"A spreadsheet may have rounded ids such as {example}, which merges different "
+            "items. Export the ids as text.",
+            "rounded-ids",
+        )
+
+
+def check_for_totals(main: Side, tally: Tally) -> None:
+    """A total among the labels, or among the rows."""
+    if not tally.are_columns:
+        return
+    totals, table = tally.counts.sum(axis=1), main.table
+    counts = tally.counts[np.flatnonzero(totals)[:GLANCE_ROWS]]
+    rest = counts.sum(axis=1, keepdims=True) - counts
+    is_sum = np.isclose(counts, rest, rtol=0.02 * bool((counts % 1).any())).mean(axis=0) >= 0.95
+    is_sum &= counts.shape[1] > 2 and len(counts) >= _FEW_ROWS and np.ptp(counts, axis=0).any()
+    # Under such a name, it may also count votes that have no column here.
+    is_named = [has_word(n, "totals?|sum") or has_count_name(n) for n in tally.spellings]
+    if sum(is_named) == 1:
+        is_sum |= np.array(is_named) & (counts >= 0.98 * rest).all(axis=0)
+    if is_sum.any():
+        name = tally.spellings[first_true(is_sum)]
+        table.doubt(
+            f"{name!r} is the sum of the other labels, and no label itself. Take it out of "
+            f"--labels, and add {flag('ignore', name)}.",
+            "total",
+        )
+    largest = int(totals.argmax())
+    if np.count_nonzero(totals) > 3 and np.allclose(
+        2 * tally.counts[largest], tally.counts.sum(axis=0)
+    ):
+        place = table.where(int(main.items.first_rows[largest]))
+        table.doubt(f"{place} is the sum of the other rows, and no item. Delete it.", "total")
+
+
+def check_for_missing_labels(main: Side, tally: Tally, inputs: list[pl.Series]) -> None:
+    """A label among the inputs."""
+    totals, table = tally.counts.sum(axis=1), main.table
+    if not tally.are_columns or len(totals) < 20 or np.ptp(totals) < 1e-6:
+        return
+    numbers = {cells.name: cells for cells in inputs if cells.dtype.is_float()}
+    places = [n for n, name in enumerate(table.columns) if name in tally.spellings]
+    if not places or np.ptp(totals[:2000]) <= 0.05 * totals.max():
+        return
+    for beside in (
+        table.columns[max(places) + 1 :],
+        table.columns[: min(places)][::-1],
+        table.columns[min(places) : max(places)],
+    ):
+        names = [name for name in beside if name in numbers][:10]
+        completed = totals = totals[:2000]
+        for size, name in enumerate(names, 1):
+            completed = completed + numbers[name].head(len(totals)).fill_null(0).to_numpy()
+            if (
+                np.mean(np.isclose(completed, np.median(completed), rtol=0.015)) > 0.98
+                and completed.max() < 2 * totals.max()
+                and completed.std() < totals.std() / 2
+            ):
+                table.doubt(
+                    f"With {listing(names[:size])}, the rows come to one total, as with more "
+                    "labels. Name them in --labels, --abstain or --ignore: they are inputs now.",
+                    "labels",
+                )
+                return

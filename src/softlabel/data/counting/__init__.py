@@ -1,0 +1,1 @@
+"""Counting the votes in a table, in whichever shape it holds them."""

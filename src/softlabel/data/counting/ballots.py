@@ -1,0 +1,159 @@
+"""Single votes, in whichever shape a table holds them, as one frame.
+
+The frame has a row a vote: `row` (of the table), `annotator` and `label`, as the file spells it.
+The last two are Enums, and `annotator` is null where the file names nobody. Where a row may
+hold several answers by one person, `answer` tells them apart.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from softlabel._types import Array
+from softlabel.data.counting.cells import vote_text
+from softlabel.data.counting.lists import Lists, read_lists
+from softlabel.data.items import as_enum
+from softlabel.data.options import DataOptions
+from softlabel.errors import InputError
+from softlabel.io.kinds import as_text
+from softlabel.io.table import Table, composed, counted, first_true
+
+_EACH_CHOICE_COUNTS = "Where an annotator chose several labels, each is one vote."
+
+
+def from_plain_column(table: Table, options: DataOptions, labels: pl.Series) -> pl.DataFrame:
+    """One vote a row. `labels` is the column of votes, as an Enum."""
+    votes = pl.DataFrame({"annotator": row_annotators(table, options), "label": labels})
+    votes = votes.with_row_index("row")
+    return votes.drop_nulls("label") if labels.has_nulls() else votes
+
+
+def from_annotator_columns(table: Table, columns: Sequence[str]) -> pl.DataFrame:
+    """A column for each annotator, who has the column's name."""
+    filled = [as_text(table.frame[name]).rename("label") for name in columns]
+    rows = [cells.is_not_null().arg_true() for cells in filled]
+    voters = np.repeat(np.arange(len(columns)), [len(own) for own in rows])
+    votes = pl.DataFrame(
+        {
+            "row": pl.concat(rows),
+            "annotator": pl.Series(columns, dtype=pl.Enum(columns)).gather(voters),
+            "label": pl.concat([cells.drop_nulls() for cells in filled]),
+        }
+    )
+    return _split_choices(
+        table, votes.sort("row", maintain_order=True), f"{columns[0]}..{columns[-1]}"
+    )
+
+
+def from_lists(table: Table, options: DataOptions, lists: Lists) -> pl.DataFrame:
+    """A list of votes in each cell: by one annotator, or by those of a list beside it."""
+    votes = _entries(lists, [_votes_in(cell) for cell in lists.cells], "label")
+    voters = _listed_annotators(table, options, lists)
+    if voters is None:
+        if options.annotator and lists.lengths.max() > 1:
+            table.note_once(_EACH_CHOICE_COUNTS)
+        voters = row_annotators(table, options).gather(votes["row"])
+        votes = votes.select("row", annotator=voters, label=as_enum(votes["label"]))
+        return votes.drop_nulls("label")
+    votes = votes.select("row", annotator=voters, label="label").drop_nulls("label")
+    return _split_choices(table, votes.with_row_index("answer"), lists.name)
+
+
+def from_mappings(table: Table, lists: Lists, *, are_by_vote: bool) -> pl.DataFrame:
+    """A mapping of annotator to vote in each cell, or of each vote to those who cast it."""
+    if are_by_vote:
+        lists = lists._replace(cells=[_by_annotator(cell or {}) for cell in lists.cells])
+    keys = [list(cell) if isinstance(cell, dict) else [None] * len(cell) for cell in lists.cells]
+    voters = as_enum(_entries(lists, keys, "annotator")["annotator"])
+    votes = _entries(lists, [_votes_in(cell) for cell in lists.cells], "label")
+    votes = votes.select("row", annotator=voters, label="label").drop_nulls("label")
+    return _split_choices(table, votes, lists.name)
+
+
+def from_matrix_rows(
+    table: Table, options: DataOptions, matrix: Array, names: list[str], *, are_shares: bool
+) -> pl.DataFrame:
+    """A column for each label, and a row for each voter. The frame gains a `weight`."""
+    rows, columns = np.nonzero(matrix)
+    weights = matrix[rows, columns]
+    return pl.DataFrame(
+        {
+            "row": pl.Series(rows, dtype=pl.UInt32),
+            "annotator": row_annotators(table, options).gather(rows),
+            "label": pl.Series(names, dtype=pl.Enum(names)).gather(columns),
+            "weight": weights / matrix.sum(axis=1)[rows] if are_shares else weights,
+        }
+    )
+
+
+def row_annotators(table: Table, options: DataOptions) -> pl.Series:
+    """Who cast the votes of each row."""
+    if options.annotator is None:
+        return pl.repeat(None, table.frame.height, dtype=pl.Enum([]), eager=True)
+    if not options.id and options.inputs is None:
+        raise InputError("With --annotator, each row is one voter's. Say on what, with --id COL.")
+    return as_enum(composed(as_text(table.frame[options.annotator])))
+
+
+def _by_annotator(cell: dict[Any, Any]) -> dict[str, list[Any]]:
+    choices: dict[str, list[Any]] = {}
+    for label, voters in cell.items():
+        for voter in voters or ():
+            choices.setdefault(str(voter), []).append(label)
+    return choices
+
+
+def _votes_in(cell: list[Any] | dict[Any, Any]) -> list[Any]:
+    return list(cell.values()) if isinstance(cell, dict) else cell
+
+
+def _entries(lists: Lists, cells: list[list[Any]], name: str) -> pl.DataFrame:
+    """A row for each entry of each row's list, as text. `cells` stand for those of `lists`."""
+    values = pl.Series(name, [vote_text(entry) for cell in cells for entry in cell], pl.String)
+    lengths = lists.lengths
+    starts = np.cumsum([0, *map(len, cells)])[lists.codes]
+    within = np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+    rows = np.repeat(np.arange(len(lengths), dtype=np.uint32), lengths)
+    return pl.DataFrame({"row": rows, name: values.gather(starts[rows] + within)})
+
+
+def _listed_annotators(table: Table, options: DataOptions, votes: Lists) -> pl.Series | None:
+    """The annotator of each vote, where the column of annotators holds lists too."""
+    if options.annotator is None:
+        return None
+    cells = table.frame[options.annotator]
+    names = read_lists(table, cells, votes.separator)
+    if names is None:
+        return None
+    several, differ = votes.lengths > 1, (names.lengths != votes.lengths) & (votes.lengths > 0)
+    if names.separator and 2 * (several & ~differ).sum() <= several.sum():
+        return None  # one name with a comma in it
+    if differ.any():
+        row = first_true(differ)
+        raise InputError(
+            f"{table.where(row)}: {votes.name!r} holds {counted(votes.lengths[row], 'vote')}, but "
+            f"{cells.name!r} names {counted(names.lengths[row], 'annotator')}. Name one for each."
+        )
+    names = names._replace(codes=np.where(votes.lengths > 0, names.codes, -1))
+    return as_enum(_entries(names, [_votes_in(cell) for cell in names.cells], "by")["by"])
+
+
+def _split_choices(table: Table, votes: pl.DataFrame, where: str) -> pl.DataFrame:
+    """Make a vote of each choice, where one annotator's answer holds several."""
+    answers = as_enum(votes["label"])
+    by_vote = replace(table, places=table.places[votes["row"].to_numpy()])
+    lists = read_lists(by_vote, answers.rename(where))
+    if lists is None:
+        return votes.with_columns(label=answers)
+    if any(isinstance(cell, dict) for cell in lists.cells):
+        raise InputError(
+            f"The votes in {where!r} are mappings. Put one vote or a list in each, or name one "
+            "column of mappings in --vote."
+        )
+    if lists.lengths.max() > 1:
+        table.note_once(_EACH_CHOICE_COUNTS)
+    choices = _entries(lists, [_votes_in(cell) for cell in lists.cells], "label")
+    return votes[choices["row"]].with_columns(label=as_enum(choices["label"])).drop_nulls("label")

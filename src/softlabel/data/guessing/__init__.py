@@ -1,0 +1,1 @@
+"""Proposing options for a table whose votes no option names."""

@@ -1,0 +1,167 @@
+"""From the spellings in a file to labels: merged, renamed, ordered, without abstentions."""
+
+import re
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from typing import NamedTuple
+from unicodedata import normalize
+
+import numpy as np
+import polars as pl
+
+from softlabel._types import Array
+from softlabel.data.dataset import enum_of
+from softlabel.data.options import DataOptions
+from softlabel.errors import InputError
+from softlabel.io.notes import Note
+from softlabel.io.numbers import GAP_WORDS, as_number
+from softlabel.io.table import brief, fold, listing, nearest
+
+_MOST_NAMED = 200
+
+
+class Labelling(NamedTuple):
+    """The labels, and the label of each spelling: its position, or -1 for an abstention."""
+
+    labels: list[str]
+    of_spelling: list[int]
+
+    def apply(self, counts: Array) -> Array:
+        """Turn items x spellings into items x labels."""
+        if self.of_spelling == list(range(len(self.labels))):
+            return counts
+        merged = np.zeros((len(counts), len(self.labels)))
+        for spelling, label in enumerate(self.of_spelling):
+            if label >= 0:
+                merged[:, label] += counts[:, spelling]
+        return merged
+
+    def relabel(self, votes: pl.DataFrame) -> pl.DataFrame:
+        """Single votes with labels in place of spellings, null for abstentions, and a weight."""
+        labels = enum_of(np.array(self.of_spelling, int), self.labels)
+        weight = pl.col("weight") if "weight" in votes else pl.lit(1.0)
+        return votes.with_columns(label=labels.gather(votes["label"].to_physical()), weight=weight)
+
+
+def label_key(spelling: str) -> str:
+    """What two spellings of one label share: `Good.` is `good`, and `+1.0` is `1`."""
+    text = fold(spelling).replace("\u2212", "-")
+    if whole := re.fullmatch(r"([+-]?\d{1,18})(?:[.,]0{0,2}|\.0+)?", text):
+        return whole[1].lstrip("+") if re.match(r"[+-]?0\d", text) else str(int(whole[1]))
+    if re.fullmatch(r"[+-]?\d(?:\.\d+)?e[+-]\d\d", text):  # as numpy.savetxt prints numbers
+        return f"{float(text):.15g}"
+    if re.fullmatch(r"-?\d+,\d{1,2}", text):
+        return text.replace(",", ".")
+    return re.sub(r"(?<=\w)\.$", "", text)
+
+
+def label_values(labels: Sequence[str]) -> Array | None:
+    """The labels as numbers, if they all are."""
+    values = [as_number(label) for label in labels]
+    return None if None in values else np.array(values, float)
+
+
+def choose_labels(
+    spellings: Sequence[str],
+    totals: Array,
+    options: DataOptions,
+    notes: list[str],
+    *,
+    are_columns: bool,
+    known: Sequence[str] | None = None,
+) -> Labelling:
+    """Decide the labels, given each spelling's votes. `known` fixes them and their order."""
+    names = list(spellings) if are_columns else merge_spellings(spellings, totals, notes)
+    renamed = {label_key(old): new for old, new in options.map.items()}
+    abstentions = {label_key(label) for label in options.abstain}
+    if known is None:
+        found = {label_key(name): name for name in (*options.map.values(), *names)}
+        for option, given in (("--map", options.map), ("--abstain", options.abstain)):
+            for name in given:
+                if label_key(name) not in found:
+                    others = [other for other in names if other not in given]
+                    notes.append(unmatched(f"No vote is {name!r} ({option}).", name, others))
+    new_names: dict[str, str | None] = {}
+    for name in dict.fromkeys(names) if are_columns else _in_order(set(names)):
+        new = renamed.get(label_key(name), name)
+        new_names[name] = None if abstentions & {label_key(name), label_key(new)} else new
+    labels = list(dict.fromkeys(new for new in new_names.values() if new is not None))
+    if known is None:
+        labels = _in_order(labels) if label_values(labels) is not None else labels
+        position = {label: n for n, label in enumerate(labels)}
+        odd = _odd_labels(labels)
+        if odd and not (are_columns and (len(labels) < 4 or label_values(odd) is not None)):
+            notes.append(
+                f"Read {listing(odd)} among the labels. To count a vote for nothing, use --abstain."
+            )
+    else:
+        position, labels = _positions_among(labels, known), list(known)
+    chosen = (new_names[name] for name in names)
+    return Labelling(labels, [-1 if new is None else position[new] for new in chosen])
+
+
+def unmatched(text: str, name: str, others: Sequence[str]) -> Note:
+    """A warning that an option's value matches nothing; a doubt if it is a slip for another."""
+    text = f"{text} {nearest(name, others)}".rstrip()
+    for other in get_close_matches(fold(name), [fold(other) for other in others], 1, 0.75):
+        is_numbered = re.sub(r"\d", "", other) == re.sub(r"\d", "", fold(name))
+        if abs(len(other) - len(name)) <= 1 and not is_numbered:
+            return Note.doubt(text, "typos")
+    return Note.warning(text)
+
+
+def _odd_labels(labels: list[str]) -> list[str]:
+    """Labels that often stand for no vote, and a few words among ratings."""
+    words = [label for label in labels if as_number(label) is None]
+    if 2 * len(words) < len(labels):
+        return words + _missing_codes([label for label in labels if label not in words])
+    return [label for label in words if fold(label) in (*GAP_WORDS, "skip", "skipped")]
+
+
+def _missing_codes(numbers: list[str]) -> list[str]:
+    """Codes such as -99, which surveys write for no answer, far off the scale of the rest."""
+    codes = [label for label in numbers if re.fullmatch(r"-?9{2,}", label)]
+    scale = [abs(as_number(label) or 0) for label in numbers if label not in codes]
+    return codes if scale and max(scale) <= 20 else []
+
+
+def merge_spellings(
+    spellings: Sequence[str], totals: Array, notes: list[str], of: str = "a label"
+) -> list[str]:
+    """Each spelling's commonest equivalent."""
+    variants: dict[str, list[str]] = {}
+    for n in sorted(range(len(spellings)), key=lambda n: (-totals[n], spellings[n])):
+        variants.setdefault(label_key(spellings[n]), []).append(spellings[n])
+    names = {
+        key: key if as_number(key) is not None else normalize("NFC", found[0])
+        for key, found in variants.items()
+    }
+    if merged := [key for key, found in variants.items() if len(found) > 1]:
+        examples = "; ".join(f"{listing(variants[k], 4)} as {brief(names[k])}" for k in merged[:5])
+        notes.append(f"Merged the spellings of {of}: {examples}.")
+    return [names[label_key(spelling)] for spelling in spellings]
+
+
+def _in_order(labels: Iterable[str]) -> list[str]:
+    """Numbers by value, then words by the alphabet, with `9 stars` before `10 stars`."""
+
+    def place(label: str) -> tuple[bool, float, str, str]:
+        value = as_number(label)
+        padded = re.sub(r"\d+", lambda digits: digits[0].zfill(12), fold(label))
+        return value is None, value or 0.0, padded, label
+
+    return sorted(labels, key=place)
+
+
+def _positions_among(labels: list[str], known: Sequence[str]) -> dict[str, int]:
+    exact = {label: n for n, label in enumerate(known)}
+    alike = {label_key(label): n for label, n in exact.items()}
+    positions = {label: exact.get(label, alike.get(label_key(label), -1)) for label in labels}
+    if unknown := [label for label, position in positions.items() if position < 0]:
+        names = listing(unknown, _MOST_NAMED)
+        subject = f"label {names} is not one" if len(unknown) == 1 else f"labels {names} are none"
+        raise InputError(
+            f"The {subject} of the model's: {listing(known, 20)}. "
+            "Rename each with --map OLD=NEW, or leave it out with --abstain."
+        )
+    return positions

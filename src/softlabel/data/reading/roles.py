@@ -1,0 +1,189 @@
+"""Settling which column has which job, from the options and from what a format implies."""
+
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from softlabel._types import Array
+from softlabel.data.column_heuristics import voter_rank
+from softlabel.data.counting.count_column import find_count_column
+from softlabel.data.counting.lists import holds_lists
+from softlabel.data.guessing.proposal import SHAPES
+from softlabel.data.hints import flag
+from softlabel.data.items import Items, gather_items, id_text, row_items
+from softlabel.data.options import DataOptions
+from softlabel.data.tables import tool_options
+from softlabel.data.tables.joining import Side, source_column
+from softlabel.data.tables.where import kept_rows
+from softlabel.errors import InputError
+from softlabel.io.table import Table, counted, listing
+
+
+class VotesNotNamedError(InputError):
+    """Neither the options nor the table say where the votes are."""
+
+
+def settle(
+    table: Table, given: DataOptions, *, needs_votes: bool, first: int = 1
+) -> tuple[Side, DataOptions] | None:
+    """The items of the rows that --where keeps, if any, and the resolved options.
+
+    The table's first row is number `first` of its source.
+    """
+    if given.inputs is not None and table.headerless:
+        _name_by_position(table, given, needs_votes=needs_votes)
+    if needs_votes and given.trained_where and not given.where:
+        conditions = " ".join(flag("where", condition) for condition in given.trained_where)
+        table.warn(f"Every row is read, though the model was trained with {conditions}")
+    rows = None
+    if given.where:
+        rows = kept_rows(table, given.where)
+        if not len(rows):
+            return None
+        table = table.take(rows)
+    options = resolve(table, given, needs_votes=needs_votes)
+    # pandas writes an item whose inputs are all missing as an empty row. Where the file holds
+    # nothing but inputs, only its position ties a prediction to it, so it must keep its place.
+    if len(table.empty_places) and not (needs_votes or options.id or options.where):
+        inputs = {source_column(table, name) for name in options.inputs or ()}
+        table = table.with_empty_rows() if inputs >= set(table.columns) else table
+    if options.id:
+        # A lone vote without an id could belong to any item.
+        items = gather_items(table, options.id, allow_empty=not (options.vote or options.questions))
+    else:
+        items = _unrelated_items(table, rows, first)
+    singles = filter(None, (options.annotator, options.count_column))
+    return Side(table, items, (*options.vote_columns, *options.id, *singles)), options
+
+
+def _unrelated_items(table: Table, rows: Array | None, first: int) -> Items:
+    """Each row as an item, named by a unique column `id`, or by its number before --where."""
+    items = row_items(table.frame.height, first)
+    if (name := table.lookup("id")) is not None:
+        ids = id_text(table, [name])
+        if ids.drop_nulls().n_unique() == len(ids):
+            return items._replace(ids=ids)
+    return items if rows is None else items._replace(ids=pl.Series(rows + first).cast(pl.String))
+
+
+def resolve(table: Table, options: DataOptions, *, needs_votes: bool) -> DataOptions:
+    """The options, with the votes, id and annotator as the table names them.
+
+    A later file may lack what only training needed: the annotator, the group, even the id.
+    """
+    is_later = options.inputs is not None
+    if export := tool_options.recognise(table, next(iter(options.vote_columns), None)):
+        options = tool_options.implied_options(table, export, options)
+    else:
+        options = _as_crowd_kit(table, options)
+    changes: dict[str, Any] = dict.fromkeys(("labels", "annotators", "vote", "annotator"))
+    if is_later and options.join is None and not all(map(table.lookup, options.id)):
+        table.note(f"{table.name} has no id ({listing(options.id)}): each row is an item.")
+        changes["id"] = ()
+    else:
+        changes["id"] = tuple(table.find_all(options.id, "--id"))
+
+    if not needs_votes:
+        present = tuple(filter(None, map(table.lookup, options.vote_columns)))
+        changes.update(labels=present, questions=(), group=None)
+        return replace(options, **changes)
+    if not options.vote_columns:
+        raise VotesNotNamedError(f"{table.name} has {listing(table.columns, 30)}.\n{SHAPES}")
+    changes["labels"] = _label_columns(table, options)
+    changes["annotators"] = tuple(table.find_all(options.annotators, "--annotators"))
+    changes["questions"] = tuple(table.find_all(options.questions, "--questions"))
+    if options.vote:
+        changes["vote"] = table.find(options.vote, "--vote")
+    if options.annotator and (not is_later or table.lookup(options.annotator)):
+        changes["annotator"] = table.find(options.annotator, "--annotator")
+    elif options.vote:
+        changes["annotator"] = _annotator_beside(table, changes["vote"])
+    options = replace(options, **changes)
+    _check_jobs(options)
+    table.reserved += _other_fields(table, options.vote)
+    if export:
+        tool_options.void_non_votes(table, export, options)
+    options = replace(options, count_column=find_count_column(table, options))
+    if is_later and options.annotators:
+        new = [
+            name for name in table.columns if name not in (*options.columns, *options.annotators)
+        ]
+        if new:
+            table.warn(f"{listing(new)} are new, and not counted unless --annotators names them.")
+    return options
+
+
+def _as_crowd_kit(table: Table, options: DataOptions) -> DataOptions:
+    is_crowd_kit = all(name in table for name in ("task", "worker", "label"))
+    if not is_crowd_kit or options.vote_columns not in ((), ("label",)):
+        return options
+    if not options.id:
+        table.note("Read task, worker and label as --id, --annotator and --vote.")
+    vote = options.vote if options.vote_columns else "label"
+    return replace(
+        options, id=options.id or ("task",), vote=vote, annotator=options.annotator or "worker"
+    )
+
+
+def _label_columns(table: Table, options: DataOptions) -> tuple[str, ...]:
+    """The columns of --labels, and those of --abstain, which are votes and never inputs."""
+    labels = table.find_all(options.labels, "--labels")
+    if len(labels) > 1:
+        abstentions = filter(None, map(table.lookup, options.abstain))
+        labels += [name for name in abstentions if name not in labels]
+    return tuple(labels)
+
+
+def _check_jobs(options: DataOptions) -> None:
+    for name in (*options.id, options.annotator, options.group):
+        if name in options.vote_columns:
+            raise InputError(
+                f"{name!r} holds votes, so it can have no other job. Check the options."
+            )
+
+
+def _other_fields(table: Table, vote: str | None) -> tuple[str, ...]:
+    """The other lists from the records whose field `vote` is. They are about votes, not items."""
+    record, dot, _ = (vote or "").rpartition(".")
+    fields = [name for name in table.columns if dot and name.startswith(f"{record}.")]
+    lists = [name for name in fields if holds_lists(table.frame[name])]
+    return tuple(name for name in lists if vote in lists and name not in (vote, *table.reserved))
+
+
+def _annotator_beside(table: Table, vote: str) -> str | None:
+    fields = _other_fields(table, vote)
+    named = [name for name in fields if voter_rank(name)]
+    return named[0] if len(named) == 1 else None
+
+
+def _name_by_position(table: Table, options: DataOptions, *, needs_votes: bool) -> None:
+    """Match a file without a header to a layout of training, by its number of columns."""
+    inputs = list(options.inputs or ())
+    layouts = {"all the columns of training": list(options.columns)}
+    if not needs_votes:
+        if (
+            options.joined_columns
+            and options.join is None
+            and set(inputs) <= set(options.joined_columns)
+        ):
+            ids = {f"join.{name}": name for name in options.id}
+            layouts["the joined file's columns"] = [ids.get(n, n) for n in options.joined_columns]
+        voting = (*options.vote_columns, options.annotator, options.count_column)
+        layouts["the columns of training without the votes"] = [
+            name for name in options.columns if name not in voting
+        ]
+        in_file_order = [name for name in options.columns if name in inputs]
+        layouts["the inputs alone"] = in_file_order if len(in_file_order) == len(inputs) else inputs
+    for position, (layout, names) in enumerate(layouts.items()):
+        if len(names) == table.frame.width:
+            table.frame.columns = names
+            if position:
+                table.cut_short = {}
+                table.note(f"Read {table.name} as {layout}: {listing(names)}.")
+            return
+    choices = "; ".join(f"{layout} ({len(names)})" for layout, names in layouts.items())
+    raise InputError(
+        f"{table.name} has {counted(table.frame.width, 'column')} and no header, so they cannot "
+        f"be matched to the model's. Give it one of: {choices}."
+    )

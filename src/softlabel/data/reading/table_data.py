@@ -1,0 +1,173 @@
+"""From a table whose columns have their jobs to items with inputs and votes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from softlabel._types import Array
+from softlabel.data.checks import cautions
+from softlabel.data.checks.leakage import giveaways
+from softlabel.data.checks.left_out import leave_out, without_inputs
+from softlabel.data.counting.repeated_votes import counted_once
+from softlabel.data.counting.tally import Tally, count_votes
+from softlabel.data.dataset import (
+    Data,
+    Inputs,
+    positions_among,
+    vote_weights,
+    votes_on,
+)
+from softlabel.data.labels import choose_labels
+from softlabel.data.options import DataOptions
+from softlabel.data.scale import in_scale_order
+from softlabel.data.tables.input_columns import choose_columns, kinds_of
+from softlabel.data.tables.joining import Side, open_joined
+from softlabel.errors import InputError
+from softlabel.io.kinds import TypedFrame
+from softlabel.io.table import brief, counted, first_true, listing
+
+UNMATCHED = "no row in the joined file"
+
+
+def table_inputs(main: Side, options: DataOptions) -> Inputs:
+    """The inputs of a table's items, as `settle` gives those and the options."""
+    joined = open_joined(main, options)
+    if joined is not None and joined.rows is not None and (absent := joined.rows < 0).any():
+        raise InputError(
+            f"{joined.table.name} has no row for the id {brief(main.items.ids[first_true(absent)])}"
+            f" ({counted(int(absent.sum()), 'such id')}). Add it, or name another file in --join."
+        )
+    columns = choose_columns([main, *filter(None, [joined])], options, dict(options.formats))
+    return Inputs(TypedFrame(columns.typed), main.items.ids.to_list(), main.table.notes)
+
+
+def table_data(
+    main: Side, options: DataOptions, known: Sequence[str] | None, tally: Tally | None = None
+) -> Data:
+    """The items of a table, which may be none, or too few to have every label.
+
+    A given `tally` only says which items have votes, so no input is held against it.
+    """
+    table, formats = main.table, dict(options.formats)
+    is_first_reading, has_own_votes = options.inputs is None, tally is None
+    tally = tally or count_votes(table, main.items, options, formats)
+    joined = open_joined(main, options)
+    absent = None if joined is None or joined.rows is None else joined.rows < 0
+    ids = main.items.ids
+    if joined is not None and known is None:
+        ids = pl.concat([ids, joined.add_spare_items()])
+    item = cautions.repeated_item(main, options, tally) if is_first_reading else None
+    columns = choose_columns([main, *filter(None, [joined])], options, formats, item)
+    cautions.check_long_files(main, options)
+    cautions.check_for_totals(main, tally)
+    if is_first_reading:
+        cautions.warn_of_second_votes(main, options, tally)
+        cautions.check_for_ratings(main, tally)
+        cautions.check_for_surveys(main, options)
+        cautions.note_text_ids(main, options)
+        if not options.features:
+            cautions.check_for_missing_labels(main, tally, columns.typed)
+    table.frame = table.frame.clear()  # in a long file, the raw cells outweigh all the rest
+    data, kept = voted_items(tally, main, options, known, absent)
+    unvoted = _unvoted(ids, columns.typed, kept, absent)
+    if len(kept) < len(ids):
+        tally = tally._replace(counts=tally.counts[kept])
+        columns = replace(columns, typed=[cells.gather(kept) for cells in columns.typed])
+    found = {}
+    if is_first_reading:
+        if has_own_votes:
+            found = giveaways(columns.typed, data.y, data.labels, tally.counts, tally.spellings)
+        if columns.groups is not None:
+            options = replace(options, group=options.group or columns.groups.name)
+        options = replace(options, inputs=kinds_of(columns.typed), columns=tuple(table.columns))
+        options = replace(options, where=(), trained_where=options.where)
+        if joined is not None:
+            names = tuple(joined.table.columns)
+            options = replace(options, join=None, joined_path=joined.path, joined_columns=names)
+    data = replace(
+        data,
+        X=TypedFrame(columns.typed),
+        features=[cells.name for cells in columns.typed],
+        groups=None if columns.groups is None else columns.groups.gather(kept).to_numpy(),
+        options=replace(options, formats=formats),
+        unvoted=unvoted,
+    )
+    return without_inputs(data, leave_out(found, options, data.notes))
+
+
+def voted_items(
+    tally: Tally,
+    main: Side,
+    options: DataOptions,
+    known: Sequence[str] | None,
+    absent: Array | None = None,
+) -> tuple[Data, Array]:
+    """The items that have votes, still without inputs; and their positions."""
+    notes = main.table.notes
+    totals = tally.counts.sum(axis=0)
+    labelling = choose_labels(
+        tally.spellings, totals, options, notes, are_columns=tally.are_columns, known=known
+    )
+    if known is None:
+        labelling = in_scale_order(labelling, options, notes)
+    if known is None and len(labelling.labels) > max(50, 0.8 * totals.sum()) and options.vote:
+        main.table.doubt(
+            f"Nearly every vote in {options.vote!r} is a label of its own. Name the column of "
+            "votes in --vote, or merge labels with --map.",
+            "labels",
+        )
+    counts, single = counted_once(tally, labelling, main.items)
+    any_votes, keep = tally.counts.any(axis=1), counts.any(axis=1)
+    reasons = {"no votes": ~any_votes, "only abstentions": any_votes & ~keep}
+    if absent is not None:
+        reasons[UNMATCHED] = keep & absent
+        keep = keep & ~absent
+    dropped = {
+        why: main.items.ids.gather(np.flatnonzero(mask)).to_list()
+        for why, mask in reasons.items()
+        if mask.any()
+    }
+    kept = np.flatnonzero(keep)
+    counts = counts[kept] if dropped else counts
+    y = counts / counts.sum(axis=1, keepdims=True)
+    votes = None if tally.are_shares else counts
+    ids = main.items.ids.gather(kept)
+    data = Data(None, y, votes, labelling.labels, ids.to_list(), None, vote_weights(votes))
+    if single is not None:
+        of_row = positions_among(kept, len(main.items.ids))[main.items.of_row]
+        cast = votes_on(single, of_row[single["row"].to_numpy()], ids)
+        data = replace(data, votes=cast)
+    return replace(data, notes=notes, options=options, dropped=dropped), kept
+
+
+def _unvoted(
+    ids: pl.Series, inputs: list[pl.Series], kept: Array, absent: Array | None
+) -> Inputs | None:
+    """The items that have inputs, and no vote that counts. Some may be only in a joined file."""
+    is_unvoted = np.ones(len(ids), bool)
+    is_unvoted[kept] = False
+    if absent is not None:
+        is_unvoted[np.flatnonzero(absent)] = False
+    if not len(rows := np.flatnonzero(is_unvoted)):
+        return None
+    X = TypedFrame([c.extend_constant(None, len(ids) - len(c)).gather(rows) for c in inputs])
+    return Inputs(X, ids.gather(rows).to_list(), [])
+
+
+def check_usable(name: str, n_items: int, labels: list[str]) -> None:
+    if not n_items:
+        raise InputError(f"No item of {name} has a vote. Check the data options and --abstain.")
+    if len(labels) < 2:
+        raise InputError(
+            f"Every vote in {name} is for {listing(labels)}, and a classifier needs two labels. "
+            "Check that the options name the column of votes."
+        )
+
+
+def dropped_notes(dropped: dict[str, list[str]]) -> list[str]:
+    return [
+        f"Left out {counted(len(ids), 'item')} with {why}: {listing(ids, 3)}."
+        for why, ids in dropped.items()
+    ]

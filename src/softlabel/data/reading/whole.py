@@ -1,0 +1,124 @@
+"""Reading a source into items with inputs and votes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal, overload
+
+from softlabel.data.dataset import (
+    Data,
+    Inputs,
+)
+from softlabel.data.guessing.proposal import ask_for_votes
+from softlabel.data.options import DataOptions
+from softlabel.data.questions import Questions, refuse_questions
+from softlabel.data.reading.array_data import array_data, array_inputs
+from softlabel.data.reading.question_data import question_data
+from softlabel.data.reading.roles import VotesNotNamedError, settle
+from softlabel.data.reading.table_data import check_usable, dropped_notes, table_data, table_inputs
+from softlabel.data.tables.joining import Side
+from softlabel.data.tables.opening import open_with
+from softlabel.data.tables.where import no_rows_left
+from softlabel.errors import InputError
+from softlabel.io.arrays import Arrays
+from softlabel.io.notes import raise_warnings, stop_at_doubts
+from softlabel.io.shell import quoted
+from softlabel.io.sources import is_path
+from softlabel.io.table import Table
+
+
+@overload
+def read(source: Any, *, questions: Any, **options: Any) -> Questions: ...
+@overload
+def read(source: Any, *, multi_label: Literal[True], **options: Any) -> Questions: ...
+@overload
+def read(source: Any, **options: Any) -> Data: ...
+def read(source: Any, **options: Any) -> Data | Questions:
+    """Read votes and inputs from a file, a folder of Parquet files, or a pandas or polars frame.
+
+    The keywords are the command line's data options: `labels`, `vote`, `annotators`, `annotator`,
+    `questions`, `multi_label`, `id`, `group`, `features`, `ignore`, `text`, `image`, `join`, `map`,
+    `abstain`, `where`, `ordered`, `no_header`, `delimiter`, `decimal`, `date_order`, `encoding`,
+    `sheet` and `allow`. Whatever was guessed or left out is in the result's `notes`. Warnings, and
+    columns that are left out or become the group, are also raised as `InputWarning`.
+
+    The result is a `Data`; with `questions` or `multi_label`, it is `Questions`.
+
+    Examples:
+        >>> votes = pl.DataFrame({"item": [1, 1, 1, 2], "vote": ["cat", "cat", "dog", "dog"]})
+        >>> read(votes, id="item", vote="vote").counts.tolist()
+        [[2.0, 1.0], [0.0, 1.0]]
+    """
+    given = DataOptions.from_dict(options)
+    data = read_questions(source, given) if given.has_questions else read_with(source, given)
+    raise_warnings(data.notes)
+    return data
+
+
+def read_questions(
+    source: Any, options: DataOptions, known: Mapping[str, Sequence[str]] | None = None
+) -> Questions:
+    """Read several questions. `known` has a model's, with their labels."""
+    table = open_with(source, options, [])
+    if not isinstance(table, Table) or not options.has_questions:
+        raise InputError("Several questions take a table, read with --questions or --multi-label.")
+    data = question_data(*_settled(table, options), known)
+    check_notes(source, data.notes, options)
+    return replace(data, name=name_of(source))
+
+
+def read_with(source: Any, options: DataOptions, labels: Sequence[Any] | None = None) -> Data:
+    """Read with given or remembered options. `labels` are a model's, in its order."""
+    refuse_questions(options)
+    known = None if labels is None else [str(label) for label in labels]
+    opened = open_with(source, options, [])
+    if isinstance(opened, Arrays):
+        data = _usable(opened.name, array_data(opened, options, known))
+    else:
+        try:  # on a copy, so that a proposal starts from the table as it was opened
+            main, options = _settled(replace(opened, notes=[*opened.notes]), options)
+        except VotesNotNamedError:
+            raise ask_for_votes(source, opened, options, _first_reading) from None
+        del opened  # so that its cells can be freed
+        data = _usable(main.table.name, table_data(main, options, known))
+    check_notes(source, data.notes, options)
+    return replace(data, name=name_of(source), notes=data.notes + dropped_notes(data.dropped))
+
+
+def _first_reading(table: Table, options: DataOptions) -> Data:
+    return _usable(table.name, table_data(*_settled(table, options), None))
+
+
+def _usable(name: str, data: Data) -> Data:
+    check_usable(name, len(data.y), data.labels)
+    return data
+
+
+def _settled(
+    table: Table, options: DataOptions, *, needs_votes: bool = True
+) -> tuple[Side, DataOptions]:
+    if (settled := settle(table, options, needs_votes=needs_votes)) is None:
+        raise no_rows_left(table, options.where)
+    return settled
+
+
+def read_inputs(source: Any, options: DataOptions) -> Inputs:
+    """Read the inputs of every item, in order, whether or not the source holds votes."""
+    opened = open_with(source, options, [])
+    if not isinstance(opened, Table):
+        return array_inputs(opened, options)
+    inputs = table_inputs(*_settled(opened, options, needs_votes=False))
+    stop_at_doubts(inputs.notes, options.allow)
+    return inputs
+
+
+def check_notes(source: Any, notes: list[str], options: DataOptions) -> None:
+    """Stop at the doubts that a reading of votes has raised."""
+    hint = ""
+    if is_path(source) and options.inputs is None:
+        hint = f"To see the columns and other readings: softlabel inspect {quoted(str(source))}"
+    stop_at_doubts(notes, options.allow, hint)
+
+
+def name_of(source: Any) -> str:
+    return Path(Path(source).resolve().name.removesuffix(".gz")).stem if is_path(source) else "data"

@@ -1,0 +1,1 @@
+"""Opening, joining and selecting the rows and columns that the options name."""

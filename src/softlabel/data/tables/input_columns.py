@@ -1,0 +1,317 @@
+"""Choosing and typing the input columns of a table's items."""
+
+import json
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from softlabel.data.column_heuristics import has_id_name, is_sentences, looks_like_id
+from softlabel.data.grouping import (
+    choose_group,
+    find_keys,
+    group_names,
+    lies_within,
+    may_name_groups,
+)
+from softlabel.data.hints import flag
+from softlabel.data.items import factorize, id_text, item_table
+from softlabel.data.labels import merge_spellings
+from softlabel.data.options import DataOptions
+from softlabel.data.tables.joining import Side, source_column
+from softlabel.errors import InputError
+from softlabel.io.kinds import as_text, kind_of, names_images
+from softlabel.io.notes import Note
+from softlabel.io.parsers import parse_columns
+from softlabel.io.table import Table, first_true, is_pattern, listing, nearest, refuse_patterns
+from softlabel.io.typist import Typist
+
+_ROWS_TO_SEE_IMAGES = 20
+_MOST_RESPELLED = 10_000
+_FEWEST_ITEMS = 10
+_VOTER_COLUMNS = ("annotator", "worker", "rater", "completed_by", "workerid")
+
+
+@dataclass
+class InputColumns:
+    """The inputs of each main item, and the groups."""
+
+    typed: list[pl.Series] = field(default_factory=list)
+    groups: pl.Series | None = None
+
+
+def choose_columns(
+    sides: list[Side], options: DataOptions, formats: dict[str, str], item: str | None = None
+) -> InputColumns:
+    """Type the inputs as the options remember them, or else choose them and type by content.
+
+    `item` is a column that names or holds an item whose votes are read as several items.
+    """
+    names = [name for side in sides for name in side.table.columns]
+    both = replace(sides[0].table, frame=pl.DataFrame(schema=dict.fromkeys(names, pl.Null)))
+    both.name = " joined with ".join(side.table.name for side in sides)
+    group = None
+    if options.group and (options.inputs is None or both.lookup(options.group)):
+        group = both.find(options.group, "--group")
+    if options.inputs is None:
+        wanted, required = _choose(both, sides, options, group)
+    else:
+        wanted = required = _recall(both, options)
+    refuse_patterns(wanted)
+    result = InputColumns()
+    for side in sides:
+        own = [name for name in wanted if name in side.table]
+        extra = [group] if group and group in side.table and group not in own else []
+        # Two rows for one id in a file of inputs are a mistake, not a vote each.
+        needed = [*required, *extra, *(own if side.rows is not None else ())]
+        table = item_table(side.table, side.items, [*own, *extra], needed)
+        if group is not None and group in table:
+            result.groups = side.aligned(_groups(table, group, options))
+        kinds = {name: wanted[name] for name in own if name in table}
+        if options.inputs is None:
+            _offer_images(side.table, required)
+            _screen(table, kinds, required, is_alone=len(wanted) == 1)
+            kinds = spread_lists(table, kinds, required)
+            typed = Typist(table, options.dialect, formats).convert(kinds)
+            typed = [with_one_spelling(cells, table.notes) for cells in typed]
+        else:
+            _rename_as_trained(table, spread_lists(table, kinds, required), options.inputs)
+            parsers = [parser for parser in options.input_parsers if parser.column in table]
+            typed = parse_columns(table, parsers, options.dialect)
+        result.typed += [side.aligned(cells) for cells in typed]
+    by_name = {cells.name: cells for cells in result.typed}
+    if options.inputs is not None:
+        if missing := [name for name in options.inputs if name not in by_name]:
+            raise _lacks(both, missing, options)
+        result.typed = [by_name[name] for name in options.inputs]
+    elif options.features:
+        place = {name: n for n, name in enumerate(wanted)}
+        result.typed.sort(key=lambda c: place.get(c.name, place.get(c.name.rpartition(".")[0], 0)))
+    if options.inputs is None:
+        _settle_keys(result, sides, options, required, item)
+    return result
+
+
+def _settle_keys(
+    columns: InputColumns,
+    sides: list[Side],
+    options: DataOptions,
+    required: dict[str, str | None],
+    item: str | None,
+) -> None:
+    """Group the items by a key that repeats, unless the options say what it is."""
+    main = sides[0].table
+    free = [cells for cells in columns.typed if cells.name not in required]
+    if columns.groups is None and "ungrouped" not in options.allow:
+        inputs = {cells.name for cells in columns.typed}
+        keys = find_keys(free, [c for side in sides for c in _unused_keys(side, options, inputs)])
+        if item is not None and not keys:
+            columns.groups = _copies_of_items(main, main.frame[item], required)
+        may_ask = not options.features and sum(key.cells.name in inputs for key in keys) > 1
+        if (chosen := choose_group(keys, main.notes, may_ask=may_ask)) is not None:
+            side = next(side for side in sides if chosen.name in side.table)
+            # As the file spells them, which is how a later file's groups are read.
+            own = item_table(replace(side.table, notes=[]), side.items, [chosen.name], ())
+            columns.groups = group_names(side.aligned(id_text(own, [chosen.name])), main.name)
+            columns.typed = [cells for cells in columns.typed if cells.name != chosen.name]
+    for cells in free:
+        if not may_name_groups(cells.name) or all(cells is not c for c in columns.typed):
+            continue
+        if columns.groups is not None and find_keys([cells]) and lies_within(cells, columns.groups):
+            main.leave_out(f"{cells.name!r}, whose values a new group will not share.")
+            columns.typed = [other for other in columns.typed if other is not cells]
+        elif has_id_name(cells.name):
+            remedy = flag("group", cells.name)
+            main.note(f"Read {cells.name!r} as a category. To split by it, use {remedy}")
+
+
+def _unused_keys(side: Side, options: DataOptions, inputs: set[str]) -> list[pl.Series]:
+    """The columns that are named like keys and are no inputs, with a value for each item."""
+    jobs = set(side.roles) - set(options.id if len(options.id) > 1 else ())
+    taken = {*inputs, *jobs, *side.table.reserved, *side.table.unusable}
+    names = [name for name in side.table.columns if name not in taken and may_name_groups(name)]
+    table = item_table(replace(side.table, notes=[]), side.items, names, ())
+    return [side.aligned(cells) for cells in table.frame]
+
+
+def _copies_of_items(table: Table, cells: pl.Series, required: Collection[str]) -> pl.Series | None:
+    """Groups for rows that may be votes on one item, unless there are as few as of a category."""
+    if cells.n_unique() < _FEWEST_ITEMS or (cells.name in required and not is_sentences(cells)):
+        return None
+    table.notes.append(
+        Note.on_columns(f"Every split keeps the rows of one {cells.name!r} together.")
+    )
+    return group_names(id_text(table, [cells.name]), table.name)
+
+
+def kinds_of(columns: Sequence[pl.Series]) -> dict[str, str]:
+    return {cells.name: kind_of(cells.dtype) for cells in columns}
+
+
+def _choose(
+    both: Table, sides: list[Side], options: DataOptions, group: str | None
+) -> tuple[dict[str, str | None], dict[str, str | None]]:
+    """Each candidate input with its kind if that is given; and those that were asked for."""
+    features = both.find_all(options.features, "--features")
+    text = both.find_all(options.text, "--text")
+    images = both.find_all(options.image, "--image")
+    ignored = set(both.find_all(options.ignore, "--ignore"))
+    if leaks := [name for name in (*features, *text, *images) if name in options.vote_columns]:
+        raise InputError(f"{leaks[0]!r} holds the votes, so it cannot be an input too. Remove it.")
+    required: dict[str, str | None] = dict.fromkeys(features) | dict.fromkeys(text, "text")
+    required |= dict.fromkeys(images, "image")
+    required = {name: kind for name, kind in required.items() if name not in ignored}
+    if features:
+        return required, required
+    taken = ignored | {name for side in sides for name in side.roles} | {group}
+    reserved = [name for side in sides for name in side.table.reserved]
+    if options.vote:
+        reserved += [name for name in both.columns if name.lower() in _VOTER_COLUMNS]
+    reserved = [n for n in dict.fromkeys(reserved) if n not in taken and n not in required]
+    if reserved:
+        both.leave_out(f"{listing(reserved)}. --features names the inputs to keep.")
+    taken |= set(reserved)
+    chosen = [name for name in both.columns if name in required or name not in taken]
+    return {name: required.get(name) for name in chosen}, required
+
+
+def _recall(both: Table, options: DataOptions) -> dict[str, str | None]:
+    kinds = options.inputs or {}
+    sources = {name: source_column(both, name) for name in kinds}
+    trained = {*options.columns, *options.joined_columns}
+    # A column that training knew by its own name is no stand-in for one that is spelled like it.
+    missing = [
+        name
+        for name, source in sources.items()
+        if source is None or (source != name and {name, source} <= trained)
+    ]
+    if missing:
+        raise _lacks(both, missing, options)
+    if ignored := [name for name in options.ignore if name in kinds]:
+        both.warn(f"The model needs {listing(ignored)}, so --ignore is not applied to it.")
+    return {source: kinds[name] for name, source in sources.items() if source is not None}
+
+
+def _lacks(table: Table, missing: list[str], options: DataOptions) -> InputError:
+    hint = "Add what is missing, or give a file of inputs with --join."
+    if options.joined_path and missing[0] in options.joined_columns:
+        hint = f"In training it came from {options.joined_path}. {hint}"
+    elif len(missing) == len(options.inputs or ()) == len(table.columns) and table.delimiter:
+        hint = "Name the columns in the first row; or if that row is data, add --no-header."
+    # A tool's export has `Input.text`, where the file that was uploaded to it has `text`.
+    field_name = re.split("[.:]", missing[0])[-1]
+    if field_name in table and not field_name.isdecimal():
+        hint = f"If {field_name!r} is that column, rename it."
+    else:
+        hint = nearest(missing[0], table.columns) or hint
+    return InputError(
+        f"{table.name} has no column {listing(missing)}, which the model needs. "
+        f"Its columns are {listing(table.columns, 20)}. {hint}"
+    )
+
+
+def _rename_as_trained(table: Table, kinds: dict[str, str | None], inputs: dict[str, str]) -> None:
+    found = {name: table.lookup(name) for name in inputs}
+    renamed = {old: new for new, old in found.items() if old is not None and old in kinds}
+    table.frame = table.frame[list(renamed)].rename(renamed) if renamed else pl.DataFrame()
+
+
+def with_one_spelling(cells: pl.Series, notes: list[str]) -> pl.Series:
+    """Give the categories `RED` and `red.` their commonest spelling. Other kinds pass."""
+    if cells.dtype != pl.Categorical:
+        return cells
+    distinct, codes = factorize(as_text(cells))
+    # Single letters are codes, in which case may matter.
+    if len(distinct) > _MOST_RESPELLED or distinct.str.contains(r"^\p{L}$").all():
+        return cells
+    spellings, totals = distinct.to_list(), np.bincount(codes[codes >= 0])
+    names = merge_spellings(spellings, totals, notes, f"a category in {cells.name!r}")
+    if names == spellings:
+        return cells
+    return as_text(cells).replace(spellings, names).cast(pl.Categorical)
+
+
+def _groups(table: Table, name: str, options: DataOptions) -> pl.Series:
+    groups = id_text(table, [name])
+    if options.inputs is None and (empty := groups.is_null()).any():
+        raise InputError(
+            f"{table.where(first_true(empty), name)}: the group is empty. Give every item a group."
+        )
+    return group_names(groups, f"{table.name}, {table.place(0)}")
+
+
+def _offer_images(table: Table, required: dict[str, str | None]) -> None:
+    for cells in table.frame.head(_ROWS_TO_SEE_IMAGES).select(pl.col(pl.String)):
+        if cells.name not in required and not is_pattern(cells.name) and names_images(cells):
+            remedy = flag("image", cells.name)
+            table.note(f"{cells.name!r} names image files. To learn from them, add {remedy}")
+
+
+def _screen(
+    table: Table, kinds: dict[str, str | None], required: dict[str, str | None], *, is_alone: bool
+) -> None:
+    """Take empty and id-like columns out of `kinds`. Other ids are categories."""
+    free = [table.frame[name] for name in kinds if name not in required]
+    empty = [cells.name for cells in free if not cells.count()]
+    id_like = [cells for cells in free if cells.count() and looks_like_id(cells, is_alone=is_alone)]
+    for name in (*empty, *(cells.name for cells in id_like)):
+        del kinds[name]
+    if empty:
+        table.leave_out(f"as empty: {listing(empty)}.")
+    if id_like:
+        names = listing((cells.name for cells in id_like), 20)
+        table.leave_out(f"as id-like: {names}. --features or --text keeps a column.")
+    for name in [name for name in kinds if has_id_name(name) and name not in required]:
+        if not table.frame[name].dtype.is_nested():
+            kinds[name] = "category"
+
+
+def spread_lists(
+    table: Table, kinds: dict[str, str | None], required: dict[str, str | None]
+) -> dict[str, str | None]:
+    """Give each entry of a list of numbers, such as an embedding, a column: `name.0`, ..."""
+    spread: dict[str, str | None] = {}
+    for name, kind in kinds.items():
+        cells = table.frame[name]
+        if kind in ("text", "category", "image") or not _holds_json_lists(cells):
+            spread[name] = kind
+        elif entries := _entries(cells):
+            table.frame = table.frame.with_columns(entries)
+            spread |= {entry.name: "number" for entry in entries}
+        elif name in required:
+            raise InputError(
+                f"The column {name!r} of {table.name} holds lists that are not numbers of one "
+                "length. Leave it out, or name it in --text."
+            )
+        else:
+            table.leave_out(f"{name!r}, which holds lists. --text keeps it as text.")
+    return spread
+
+
+def _holds_json_lists(cells: pl.Series) -> bool:
+    if cells.dtype != pl.String or not cells.count():
+        return cells.dtype.is_nested()
+    first = cells[0] or cells.drop_nulls()[0]
+    if not first.startswith("["):
+        return False
+    try:
+        return all(isinstance(json.loads(cell), list) for cell in cells.drop_nulls().head(20))
+    except (ValueError, RecursionError):
+        return False
+
+
+def _entries(cells: pl.Series) -> list[pl.Series]:
+    if cells.dtype == pl.String:
+        try:
+            cells = cells.str.json_decode(pl.List(pl.Float64))
+        except pl.exceptions.PolarsError:
+            return []
+    if isinstance(cells.dtype, pl.Array):
+        cells = cells.arr.to_list()
+    if not isinstance(cells.dtype, pl.List) or not cells.dtype.inner.is_numeric():
+        return []
+    lengths = cells.list.len().drop_nulls().unique()
+    size = lengths[0] if len(lengths) == 1 else 0
+    return [cells.list.get(n).alias(f"{cells.name}.{n}") for n in range(size)]

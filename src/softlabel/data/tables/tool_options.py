@@ -1,0 +1,249 @@
+"""Reading a known export: the options that it implies, and the annotations that are no votes."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import PurePath
+from typing import Any
+
+import polars as pl
+
+from softlabel.data.column_heuristics import (
+    is_expert_name,
+    is_sentences,
+    is_vote_name,
+    may_be_answers,
+    varies_within,
+)
+from softlabel.data.counting.lists import holds_lists, read_lists
+from softlabel.data.hints import flag
+from softlabel.data.options import DataOptions
+from softlabel.data.tables.parts import PartedTable
+from softlabel.data.tools.tool_formats import EXPORTS, Export
+from softlabel.errors import InputError
+from softlabel.io.kinds import as_text
+from softlabel.io.table import Table, counted, listing
+
+_UPLOAD_PREFIX = r"^/data/upload/\d+/[0-9a-f]{8}-"  # Label Studio's, different in each project
+
+
+def recognise(table: Table, vote: str | None = None) -> Export | None:
+    """The export that has the table's columns; of several, one that has `vote` as a question."""
+    found = [
+        export
+        for export in EXPORTS
+        if re.fullmatch(export.file, PurePath(table.name).name)
+        and all(_columns(table, sign) for sign in export.signs)
+    ]
+    fitting = [export for export in found if re.fullmatch(export.answers or ".*", vote or "")]
+    return next(iter(fitting or found), None)
+
+
+def implied_options(table: Table, export: Export, options: DataOptions) -> DataOptions:
+    """The options, with those added that the export settles. Its other columns are set aside."""
+    table.note_once(f"Read {table.name} as an export from {export.tool}.")
+    if isinstance(table, PartedTable) and export.tool == "Label Studio":
+        _match_projects(table, export, options)
+    # A model keeps the id that it was trained with, but a task is an item in any case.
+    if not options.id and (options.inputs is None or _is_from_tasks(table)):
+        options = _with_item(table, export, options)
+    questions = questions_of(table, export, options.id)
+    # A question with the name of one of the tasks' fields has its votes in `NAME.votes`.
+    if shadowed := {n: f"{n}.votes" for n in options.vote_columns if f"{n}.votes" in questions}:
+        asked = tuple(shadowed.get(name, name) for name in options.questions)
+        options = replace(options, vote=shadowed.get(options.vote or ""), questions=asked)
+    elif not options.vote_columns and export.answers_are_annotators:
+        options = replace(options, annotators=tuple(questions))
+    elif not options.vote_columns:
+        likely = [name for name in questions if may_be_answers(table.frame[name])]
+        if len(likely := likely or questions) == 1:
+            options = replace(options, vote=likely[0])
+            table.note(f"Read {likely[0]!r} as the votes. --vote names another column.")
+    voters = [
+        name
+        for pattern in export.annotator
+        for name in _beside(table, export, options.vote, pattern)
+    ]
+    if voters and not options.annotator and not options.annotators:
+        cells = table.frame[voters[0]]
+        if options.id or holds_lists(cells) or as_text(cells).str.contains(",").any():
+            options = replace(options, annotator=voters[0])
+    aside = {*questions, *(name.removesuffix(".votes") for name in questions), *voters}
+    aside |= {*table.reserved, *_own_columns(table, export), *filter(is_expert_name, table.columns)}
+    table.reserved = tuple(name for name in table.columns if name in aside)
+    return options
+
+
+def questions_of(table: Table, export: Export, ids: Sequence[str]) -> list[str]:
+    """The columns that hold the annotators' answers."""
+    if export.answers:
+        return _columns(table, export.answers)
+    if _is_from_tasks(table):
+        return [name for name in table.reserved if holds_lists(table.frame[name])]
+    taken = {*table.reserved, *_own_columns(table, export), *ids}
+    free = [name for name in table.columns if name not in taken]
+    keys = [key for key in map(table.lookup, ids) if key]
+    found = [
+        name
+        for name in free
+        if f"{name}_gold" in table or (keys and _is_answered(table.frame, keys, name))
+    ]
+    # With one annotation an item, nothing varies, and only names tell.
+    return found or [name for name in free if is_vote_name(name) and not is_expert_name(name)]
+
+
+def void_non_votes(table: Table, export: Export, options: DataOptions) -> None:
+    """Empty the answers that are rejected, unfinished or repeated. Their items stay."""
+    for name in _columns(table, export.apart):
+        if len(kinds := table.frame[name].unique().sort()) > 1:
+            raise InputError(
+                f"{table.name} holds the answers to unrelated questions: {name} is "
+                f"{listing(kinds)}. Pick one, as in {flag('where', f'{name}={kinds[0]}')}"
+            )
+    void: Counter[str] = Counter()
+    for pattern, statuses in export.void.items():
+        if r"\1" not in pattern:
+            for name in _columns(table, pattern):
+                void += _void_rows(table, options, name, statuses)
+            continue
+        for question in options.vote_columns:
+            for name in _beside(table, export, question, pattern):
+                void += _void_entries(table, question, name, statuses)
+    for why, number in void.items():
+        table.note(f"Not counted as votes: {counted(number, 'annotation')} with {why}.", kind=why)
+    _void_repeats(table, export, options)
+
+
+def _is_from_tasks(table: Table) -> bool:
+    """Whether `label_studio.annotation_rows` made the table, and so reserved its questions."""
+    return "was_cancelled" in table and "completed_by" in table
+
+
+def _columns(table: Table, pattern: str) -> list[str]:
+    """The columns that match, also after a change of case or with spaces between their words."""
+    matches = re.compile(pattern, re.IGNORECASE).fullmatch
+    return [
+        name
+        for name in table.columns
+        if matches(name) or (" " in name and any(matches(name.replace(" ", m)) for m in ("", "_")))
+    ]
+
+
+def _own_columns(table: Table, export: Export) -> list[str]:
+    """The columns that the tool adds for its own use."""
+    voters = [pattern for pattern in export.annotator if r"\1" not in pattern]
+    patterns = [export.bookkeeping, export.annotation, *export.item[:1], *voters]
+    return _columns(table, "|".join(filter(None, patterns)))
+
+
+def _is_answered(frame: pl.DataFrame, keys: list[str], name: str) -> bool:
+    """Whether a column differs within items, and is not each item's own with a slip in it."""
+    n_items = frame.select(keys).n_unique()
+    is_own = 5 <= n_items <= frame[name].n_unique() <= 1.05 * n_items + 1
+    return not is_own and varies_within(frame, keys, name)
+
+
+def _beside(table: Table, export: Export, column: str | None, pattern: str) -> list[str]:
+    r"""The columns that match a pattern, in which `\1` is the question of a column of votes."""
+    if r"\1" not in pattern:
+        return _columns(table, pattern)
+    question = re.fullmatch(export.answers or "", table.lookup(column or "") or "")
+    return _columns(table, pattern.replace(r"\1", re.escape(question[1]))) if question else []
+
+
+def _with_item(table: Table, export: Export, options: DataOptions) -> DataOptions:
+    names = next(filter(None, (_columns(table, pattern) for pattern in export.item)), [])
+    names = [name for name in names if not table.frame[name].has_nulls()] or names
+    # Where the inputs themselves identify the item, its text is still an input.
+    text = [name for name in names if is_sentences(table.frame[name].head(5000))]
+    return replace(options, id=tuple(names), text=options.text or tuple(text))
+
+
+def _match_projects(table: PartedTable, export: Export, options: DataOptions) -> None:
+    """Each project numbers its own tasks, and puts its own prefix before an uploaded file."""
+    texts = [cells for cells in table.frame if cells.dtype == pl.String]
+    uploads = [cells for cells in texts if cells.head(100).str.contains(_UPLOAD_PREFIX).any()]
+    table.frame = table.frame.with_columns(c.str.replace(_UPLOAD_PREFIX, "") for c in uploads)
+    if options.id:
+        return
+    for cells in uploads or [cells for cells in texts if is_sentences(cells.head(5000))][:1]:
+        tasks = table.frame.select("id", cells.name, table.part_column).drop_nulls().unique()
+        first_in_each = tasks.unique([cells.name, table.part_column], keep="first")
+        if varies_within(tasks.unique(["id", table.part_column]), ["id"], cells.name) or (
+            varies_within(first_in_each, [cells.name], "id")
+        ):
+            raise InputError(
+                f"The files of {table.name} number their tasks differently. Say what identifies "
+                f"an item, as in {flag('id', cells.name)}, and if each file is one annotator's, "
+                f"add {flag('annotator', table.part_column)}"
+            )
+
+
+def _empty_answers(table: Table, options: DataOptions, rows: pl.Series) -> None:
+    table.frame = table.frame.with_columns(
+        pl.when(~rows).then(table.frame[name]).alias(name) for name in options.vote_columns
+    )
+
+
+def _void_rows(
+    table: Table, options: DataOptions, column: str, statuses: tuple[str, ...]
+) -> Counter[str]:
+    cells = as_text(table.frame[column])
+    is_void = cells.str.to_lowercase().is_in(statuses).fill_null(False)
+    _empty_answers(table, options, is_void)
+    return Counter(f"{column} {status}" for status in cells.filter(is_void))
+
+
+def _void_entries(table: Table, votes: str, column: str, statuses: tuple[str, ...]) -> Counter[str]:
+    """Empty single answers in a column of lists, by the list of statuses beside each."""
+    found: Counter[str] = Counter()
+    kept = []
+    rows = (_lists_by_row(table, name) for name in (votes, column))
+    for answers, states in zip(*rows, strict=True):
+        void = {n for n, state in enumerate(states) if state in statuses}
+        found.update(f"{column} {states[n]}" for n in void)
+        kept.append(json.dumps([None if n in void else v for n, v in enumerate(answers)]))
+    table.frame = table.frame.with_columns(pl.Series(votes, kept))
+    return found
+
+
+def _lists_by_row(table: Table, name: str) -> list[list[Any]]:
+    lists = read_lists(table, table.frame[name], may_nest=True)
+    if lists is None:
+        return [[]] * table.frame.height
+    return [[] if code < 0 else lists.cells[code] for code in lists.codes]
+
+
+def _void_repeats(table: Table, export: Export, options: DataOptions) -> None:
+    """Of an annotation's copies, or an annotator's answers on one item, the last counts."""
+    known_by = table.lookup(export.annotation) if export.annotation else options.annotator
+    if not (options.id and export.item and known_by):
+        return
+    tasks = _columns(table, export.item[0])  # which --id may gather into larger items
+    names = dict.fromkeys(filter(None, (*options.id, *tasks, options.annotator, known_by)))
+    keys = pl.DataFrame([as_text(table.frame[name]) for name in names])
+    has_answer = table.frame.select(
+        pl.any_horizontal(table.frame[name].is_not_null() for name in options.vote_columns)
+    ).to_series()
+    keys = keys.with_columns(has_answer.alias("has an answer"))
+    is_last = keys.select(pl.struct(pl.all()).is_last_distinct()).to_series()
+    again = ~is_last & has_answer & keys[known_by].is_not_null()
+    if not again.any():
+        return
+    answers = keys.hstack(
+        [as_text(table.frame[n]).alias(f"answer {n}") for n in options.vote_columns]
+    )
+    differ = answers.n_unique() > keys.n_unique()
+    _empty_answers(table, options, again)
+    message = f"Not counted as votes: {counted(int(again.sum()), 'annotation')} repeated later."
+    if isinstance(table, PartedTable) and options.annotator != table.part_column:
+        remedy = flag("annotator", table.part_column)
+        message = f"{message} If each {table.part_column} is one annotator's, add {remedy}"
+        if differ:
+            table.doubt(message, "parts")
+        else:
+            table.warn(message)
+    else:
+        table.note(message, kind="repeated annotations")

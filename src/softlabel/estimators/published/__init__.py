@@ -1,0 +1,1 @@
+"""The field's published methods, beyond the two papers' own."""

@@ -1,0 +1,84 @@
+"""Fitted combinations of other predictors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from softlabel._types import Array, Matrix
+from softlabel.matrices import View
+from softlabel.model.predictor import Predictor, require, softmax
+
+FLOORS = (0.1, 1e-4)  # as shares of the uniform probability
+
+
+@dataclass(frozen=True)
+class Average:
+    """The mean of the members' distributions."""
+
+    members: tuple[Predictor, ...]
+
+    def predict_proba(self, X: Matrix) -> Array:
+        return np.asarray(np.mean([member.predict_proba(X) for member in self.members], axis=0))
+
+
+@dataclass(frozen=True)
+class OnView:
+    """A predictor that sees only some of the features."""
+
+    view: View
+    predictor: Predictor
+
+    def predict_proba(self, X: Matrix) -> Array:
+        return self.predictor.predict_proba(self.view.of(X))
+
+
+@dataclass(frozen=True)
+class Joined:
+    """The members' distributions side by side, as one over all their labels."""
+
+    members: tuple[Predictor, ...]
+
+    def predict_proba(self, X: Matrix) -> Array:
+        joined = np.hstack([member.predict_proba(X) for member in self.members])
+        return np.asarray(joined / len(self.members))
+
+
+@dataclass(frozen=True)
+class Chain:
+    """The `second` predictor, with the `first` one's probabilities for its features."""
+
+    first: Predictor
+    second: Predictor
+
+    def predict_proba(self, X: Matrix) -> Array:
+        return self.second.predict_proba(self.first.predict_proba(X))
+
+
+@dataclass(frozen=True)
+class Blend:
+    """The softmax of `bias` plus each member's `evidence`, times its row of `weights`."""
+
+    members: tuple[Predictor, ...]
+    weights: Array
+    bias: Array
+
+    def __post_init__(self) -> None:
+        require(self.weights.shape == (len(self.members), 3) and self.bias.ndim == 1, "blend")
+
+    def predict_proba(self, X: Matrix) -> Array:
+        scores = np.tile(self.bias, (X.shape[0], 1))
+        for member, weights in zip(self.members, self.weights, strict=True):
+            scores += np.tensordot(weights, evidence(member.predict_proba(X)), axes=1)
+        return softmax(scores)
+
+
+def evidence(p: Array) -> Array:
+    """3 x rows x labels: the probabilities, and their logarithms above a high and a low floor.
+
+    Regressions are best taken as they are, and models of the odds by their logarithms. The
+    floors bound the harm of a probability that is wrongly near 0.
+    """
+    return np.array([p, *(np.log(p + floor / p.shape[1]) for floor in FLOORS)])
+
+
+RECORDS = {"average": Average, "blend": Blend, "on-view": OnView, "chain": Chain, "joined": Joined}

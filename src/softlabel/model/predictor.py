@@ -1,0 +1,63 @@
+"""What a predictor is, and what all of them share."""
+
+from typing import Protocol
+
+import numpy as np
+
+from softlabel import matrices
+from softlabel._types import Array, Matrix
+from softlabel.errors import InputError
+from softlabel.model import simplex
+
+VALUES_AT_ONCE = 2**21
+
+
+class Predictor(Protocol):
+    """Anything that turns checked features into distributions."""
+
+    def predict_proba(self, X: Matrix) -> Array:
+        """Rows x labels, summing to 1."""
+
+
+def predict_in_blocks(predictor: Predictor, X: Matrix) -> Array:
+    """Predict a few rows at a time, so that memory stays near the size of the input."""
+    n_rows = X.shape[0]
+    rows_each = min(VALUES_AT_ONCE * n_rows // max(matrices.stored_values(X), 1), 2**13)
+    parts = matrices.row_slices(n_rows, rows_each)
+    with np.errstate(over="ignore", invalid="ignore"):
+        result = np.concatenate([predictor.predict_proba(matrices.row_view(X, r)) for r in parts])
+    if not np.isfinite(result).all():
+        row = int(np.isfinite(result).all(axis=1).argmin())
+        raise InputError(f"Row {row} of X has values too large to predict from. Check its units.")
+    return result
+
+
+def softmax(scores: Array) -> Array:
+    """The softmax of each row."""
+    odds = np.exp(scores - scores.max(axis=1, keepdims=True), dtype=np.float64)
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+
+def to_distributions(scores: Array, link: str) -> Array:
+    """Apply a link: "softmax", or one of these and then normalise.
+
+    They are "sigmoid", "clip" at 0, project on the "simplex", and couple "pairwise" log-odds.
+    """
+    if link == "softmax":
+        return softmax(scores)
+    if link == "sigmoid":
+        return softmax(-np.logaddexp(0.0, -scores))
+    if link == "simplex":
+        scores = np.maximum(simplex.project(scores), 1e-6)  # an exact 0 has infinite KL
+    elif link == "pairwise":
+        scores = simplex.couple(scores)
+    else:
+        require(link == "clip", "link")
+    clipped = np.maximum(scores, 1e-12, dtype=np.float64)
+    return np.asarray(clipped / clipped.sum(axis=1, keepdims=True))
+
+
+def require(condition: object, part: str) -> None:
+    """Refuse a model whose parts do not fit together."""
+    if not condition:
+        raise InputError(f"The model's {part} does not fit the rest of it.")

@@ -1,0 +1,50 @@
+"""Expected distributions, reshaped to suit a measure that the expectation is not best for."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from softlabel._types import Array, Matrix
+from softlabel.model.predictor import Predictor, require, softmax
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The defaults change nothing.
+
+    Attributes:
+        power: Each probability is raised to this.
+        cutoff: Labels that were less likely than this, but for the top one, are set to `floor`.
+        floor: What the true distributions hold for a label that does not apply.
+        steepness: The odds of each cumulative sum are raised to this, which draws the mass of
+            ordered labels to their median.
+    """
+
+    power: float = 1.0
+    cutoff: float = 0.0
+    floor: float = 0.0
+    steepness: float = 1.0
+
+    def __post_init__(self) -> None:
+        require(self.power > 0 and self.steepness > 0 and 0 <= self.floor <= 1, "shape")
+
+    def apply(self, p: Array) -> Array:
+        """The reshaped distributions."""
+        kept = p >= np.minimum(self.cutoff, p.max(axis=1, keepdims=True))
+        shaped = np.where(kept, softmax(self.power * np.log(p * kept + 1e-300)), self.floor)
+        if self.steepness != 1:
+            below = shaped.cumsum(axis=1)
+            above = (below[:, -1:] - below) ** self.steepness
+            shaped = np.diff(1 - above / (above + below**self.steepness), prepend=0).clip(0)
+        return np.asarray(shaped / shaped.sum(axis=1, keepdims=True))
+
+
+@dataclass(frozen=True)
+class Reshaped:
+    """Another predictor's distributions, in a `Shape`."""
+
+    expected: Predictor
+    shape: Shape
+
+    def predict_proba(self, X: Matrix) -> Array:
+        return self.shape.apply(self.expected.predict_proba(X))

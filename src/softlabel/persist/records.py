@@ -1,0 +1,160 @@
+"""Turning fitted parts into JSON and plain arrays, and back.
+
+Only the dataclasses named here can be built from a file, and building one runs nothing but its
+own checks. Their names and fields are the file format.
+"""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from softlabel import losses, matrices
+from softlabel._types import Array
+from softlabel.columns import drift, encoder, seen
+from softlabel.errors import InputError
+from softlabel.losses.base import Sum
+from softlabel.model import (
+    blend,
+    calibration,
+    gated,
+    gaussians,
+    layers,
+    nearby,
+    reshaped,
+    scaling,
+    transforms,
+    trees,
+)
+from softlabel.model.decisions import HeldOut
+from softlabel.model.fitted import Model
+
+
+@dataclasses.dataclass(frozen=True)
+class UnsavedLoss(losses.Loss):
+    """Stands for a user's own loss: a model file holds no code."""
+
+    description: str
+
+    def __call__(self, scores: Array, y: Array) -> tuple[Array, Array]:
+        raise InputError(
+            f"The loss {self.description} was your own code, which a model file does not hold. "
+            "To train again, give it back with set_params(loss=...)."
+        )
+
+
+_CLASSES: dict[str, type] = {
+    **encoder.RECORDS,
+    "scaling": scaling.Scaling,
+    **transforms.RECORDS,
+    "constant": layers.Constant,
+    "columns": layers.Columns,
+    "pooled": layers.Pooled,
+    "linear": layers.Linear,
+    "network": layers.Network,
+    "neighbours": nearby.Neighbours,
+    "kernel": nearby.Kernel,
+    "trees": trees.Trees,
+    "forest": trees.Forest,
+    "boosted": trees.Boosted,
+    "gaussians": gaussians.Gaussians,
+    "soft-trees": gated.SoftTrees,
+    "conditional": gated.Conditional,
+    "shape": reshaped.Shape,
+    "reshaped": reshaped.Reshaped,
+    **blend.RECORDS,
+    "view": matrices.View,
+    "held-out": HeldOut,
+    "seen": seen.Seen,
+    "sizes": drift.Sizes,
+    "model": Model,
+    "calibration": calibration.Calibration,
+    "loss-sum": Sum,
+    "loss-unsaved": UnsavedLoss,
+    "loss-cross-entropy": losses.CrossEntropy,
+    "loss-top-cross-entropy": losses.TopCrossEntropy,
+    "loss-squared-error": losses.SquaredError,
+    "loss-top-l1": losses.TopL1,
+    "loss-l1": losses.L1,
+    "loss-entropy-l1": losses.EntropyL1,
+    "loss-rest-l1": losses.RestL1,
+    "loss-margin-hinge": losses.MarginHinge,
+    "loss-rival-hinge": losses.RivalHinge,
+    "loss-ldml": losses.LDML,
+    "loss-cad": losses.CAD,
+    "loss-qfd2": losses.QFD2,
+    "loss-cjs": losses.CJS,
+    "loss-mean-l1": losses.MeanL1,
+}
+
+
+@cache
+def _names() -> dict[type, str]:
+    return {cls: name for name, cls in _CLASSES.items()}
+
+
+def encode(value: Any, store: Callable[[Array], str]) -> Any:
+    """`value` as JSON. `store` keeps an array, and returns its name."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"float": str(value)}
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, list):
+        return [encode(item, store) for item in value]
+    if isinstance(value, tuple):
+        return {"tuple": encode(list(value), store)}
+    if isinstance(value, dict) and all(isinstance(key, str) for key in value):
+        return {"mapping": {key: encode(item, store) for key, item in value.items()}}
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+        return {"array": store(value)}
+    if isinstance(value, np.ndarray) and value.dtype.kind in "OU":
+        return {"objects" if value.dtype == object else "strings": encode(value.tolist(), store)}
+    if matrices.is_sparse(value):
+        return {"csr": encode([value.data, value.indices, value.indptr, value.shape], store)}
+    if type(value) in _names():
+        fields = {part.name: getattr(value, part.name) for part in dataclasses.fields(value)}
+        return {"record": [_names()[type(value)], encode(fields, store)["mapping"]]}
+    if isinstance(value, losses.Loss) or (callable(value) and not isinstance(value, type)):
+        name = getattr(getattr(value, "function", value), "__name__", type(value).__name__)
+        return encode(UnsavedLoss(name), store)
+    raise InputError(
+        f"A model file holds only numbers and text, so it cannot hold a {type(value).__name__}. "
+        "Use plain values for labels and parameters."
+    )
+
+
+def decode(value: Any, fetch: Callable[[str], Array]) -> Any:
+    """The inverse of `encode`. `fetch` returns the array of a name."""
+    if isinstance(value, list):
+        return [decode(item, fetch) if isinstance(item, list | dict) else item for item in value]
+    if not isinstance(value, dict):
+        return value
+    ((kind, content),) = value.items()
+    match kind:
+        case "float":
+            return float(content)
+        case "tuple":
+            return tuple(decode(content, fetch))
+        case "mapping":
+            return {key: decode(item, fetch) for key, item in content.items()}
+        case "array":
+            return fetch(content)
+        case "objects":
+            return np.array(decode(content, fetch), dtype=object)
+        case "strings":
+            return np.array(content, dtype=str)
+        case "csr":
+            from scipy import sparse
+
+            *arrays, shape = decode(content, fetch)
+            matrix = sparse.csr_array(tuple(arrays), shape=shape)
+            matrix.check_format(full_check=True)  # SciPy's loops trust the indices
+            return matrix
+        case "record" if content[0] in _CLASSES:
+            return _CLASSES[content[0]](**decode({"mapping": content[1]}, fetch))
+    raise InputError(f"it holds an unknown kind of part, {str(value)[:40]}")

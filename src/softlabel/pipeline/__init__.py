@@ -1,1 +1,0 @@
-"""From data to a deployed model: choosing settings, calibrating, model files and ONNX."""

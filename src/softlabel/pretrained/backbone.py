@@ -1,0 +1,120 @@
+"""A pretrained text or image model, run by sentence-transformers. Needs the `pretrained` extra."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from softlabel._types import Array
+from softlabel.errors import InputError, import_extra
+from softlabel.pretrained.feature_cache import BATCH_SIZES
+
+# Layers inside a model hold much that its last one, made for another task, has dropped.
+_DEPTHS = (1 / 3, 2 / 3)
+_PROMPTS = ("classification", "Classification", "query")
+
+
+class Backbone:
+    """Turns texts, or paths of images, into features. It runs on a GPU if there is one."""
+
+    def __init__(self, folder: Path, kind: str) -> None:
+        self.torch, transformers, library = (
+            import_extra(module, extra="pretrained", purpose="A pretrained model")
+            for module in ("torch", "transformers", "sentence_transformers")
+        )
+        transformers.logging.disable_progress_bar()
+        try:
+            # A layer that the files lack is drawn at random, and must be the same every time.
+            with self.torch.random.fork_rng(devices=[]):
+                self.torch.default_generator.manual_seed(0)
+                self.model = library.SentenceTransformer(
+                    str(folder), trust_remote_code=False, local_files_only=True
+                )
+        except Exception as error:  # these libraries raise errors of every kind
+            cause = str(error).strip().partition("\n")[0]
+            raise InputError(
+                f"Cannot open the model in {folder}: {cause} Choose another. "
+                "One that needs its own code is never run."
+            ) from error
+        self.model.float().eval()
+        self.kind, self.batch_size = kind, BATCH_SIZES[kind]
+        if self.model.config is not None:
+            self.model.config.output_hidden_states = True
+            if kind == "text" and self.model.tokenizer.pad_token is None:  # as in GPT-2
+                self.model.tokenizer.pad_token = self.model.tokenizer.eos_token
+        names = filter(self.model.prompts.get, (self.model.default_prompt_name, *_PROMPTS))
+        self.prompt = self.model.prompts.get(next(names, None)) if kind == "text" else None
+        self.has_class_token = any("cls_token" in name for name in self.model.state_dict())
+
+    @property
+    def separator(self) -> str:
+        """What stands between two texts that the model reads as one."""
+        token = getattr(self.model.tokenizer, "sep_token", None) if self.kind == "text" else None
+        return f" {token} " if token else "\n"
+
+    def prepared(self, inputs: Sequence[str]) -> dict[str, Any]:
+        """A batch as the model takes it: tokens or pixels."""
+        from softlabel.io.images import open_image  # text alone does not need Pillow
+
+        # Some tokenizers give an empty text no token at all, which no model takes.
+        opened = [(one or " ") if self.kind == "text" else open_image(one) for one in inputs]
+        batch = self.model.preprocess(opened, prompt=self.prompt)
+        return {
+            name: value.to(self.model.device) if self.torch.is_tensor(value) else value
+            for name, value in batch.items()
+        }
+
+    def layers(self, batch: dict[str, Any]) -> list[Any]:
+        """Inputs x features for some inner layers, and last for the model's own embedding."""
+        found = self.model(dict(batch))
+        states = found.get("all_layer_embeddings", ())
+        depths = sorted({round(depth * (len(states) - 1)) for depth in _DEPTHS if len(states) > 2})
+        pooled = [_mean(states[depth], found.get("attention_mask")) for depth in depths]
+        if self.has_class_token and "token_embeddings" in found:
+            pooled.append(found["token_embeddings"][:, 0])
+        return [*pooled, found["sentence_embedding"]]
+
+    def summary(self, batch: dict[str, Any]) -> Any:
+        """The model's own embedding, with a spread of 1: what fine-tuning puts a head on."""
+        rows = self.model(dict(batch))["sentence_embedding"].float()
+        return self.torch.nn.functional.layer_norm(rows, rows.shape[1:], eps=1e-12)
+
+    def embed(self, inputs: Sequence[str]) -> Array:
+        """The layers side by side, each scaled to length 1."""
+        with self.torch.inference_mode():
+            layers = self.layers(self.prepared(inputs))
+            rows = self.torch.cat([self.torch.nn.functional.normalize(one) for one in layers], 1)
+        return np.asarray(rows.cpu().numpy(), np.float32)
+
+    def mixed_precision(self) -> Any:
+        """A context whose products are in bfloat16, where the hardware makes that quicker."""
+        torch, device = self.torch, self.model.device.type
+        if device == "cuda":
+            is_quick = torch.cuda.is_bf16_supported(including_emulation=False)
+        else:  # older versions of torch do not say
+            features: dict[str, bool] = getattr(torch.cpu, "get_capabilities", dict)()
+            is_quick = device == "cpu" and features.get("avx512_bf16")
+        return torch.autocast(device, torch.bfloat16) if is_quick else nullcontext()
+
+    def sizes(self, inputs: Sequence[str]) -> Array:
+        """The work that each input makes. A batch costs as much as if all were its largest."""
+        return np.array(self.lengths(inputs)[0]) if self.kind == "text" else np.ones(len(inputs))
+
+    def lengths(self, texts: Sequence[str]) -> tuple[list[int], float]:
+        """The number of tokens in each text, and the most that the model reads."""
+        if self.model.config is None:  # a table of word vectors, which has no limit
+            return [len(text) for text in texts], np.inf
+        prompted = [(self.prompt or "") + text for text in texts]
+        tokens = self.model.tokenizer(prompted, verbose=False)["input_ids"]
+        return [len(row) for row in tokens], self.model.max_seq_length or np.inf
+
+
+def _mean(states: Any, mask: Any) -> Any:
+    """The mean over tokens, or over the places of a convolutional map."""
+    if states.ndim == 4:
+        return states.mean((2, 3))
+    if mask is None:
+        return states.mean(1)
+    return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True).clamp(min=1)

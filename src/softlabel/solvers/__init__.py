@@ -1,0 +1,1 @@
+"""Solvers, compiled loops, held-out rows and stacking: from a training set to a predictor."""

@@ -1,0 +1,148 @@
+"""LightGBM trained on any of our losses."""
+
+import math
+import time
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from softlabel import matrices
+from softlabel._progress import track
+from softlabel._threads import available_threads
+from softlabel._types import Array, Matrix
+from softlabel.errors import import_extra
+from softlabel.losses import CrossEntropy, Loss
+from softlabel.losses.bound import BoundLoss
+from softlabel.model.predictor import softmax
+from softlabel.model.trees import LEAF, Boosted, Nodes, Trees
+from softlabel.solvers.training_set import TrainingSet
+
+_PATIENCE = 30
+
+
+@dataclass(frozen=True)
+class BoostSettings:
+    """What to train, and how."""
+
+    loss: Loss
+    rounds: int = 1000
+    learning_rate: float = 0.1
+    num_leaves: int = 31
+    min_samples_leaf: int = 20
+    max_features: float = 0.5
+    deadline: float = math.inf
+
+
+def lightgbm() -> ModuleType:
+    """The library, or a message that says how to install it."""
+    return import_extra("lightgbm", extra="boost", purpose="Boosting")
+
+
+def boost(
+    data: TrainingSet, settings: BoostSettings, seed: int, held: TrainingSet | None = None
+) -> tuple[Boosted, int]:
+    """Boost for all rounds, or as many as are best on `held`. Returns the number too."""
+    scaling, intercept = data.scaling(True), np.log(np.maximum(data.prior, 1e-9))
+    options = {
+        "objective": "none",
+        "num_class": len(intercept),
+        "learning_rate": settings.learning_rate,
+        "num_leaves": settings.num_leaves,
+        # On few rows, the usual limits would leave no split at all.
+        "min_data_in_leaf": max(1, min(settings.min_samples_leaf, len(data) // 10)),
+        "min_data_in_bin": 1,
+        "feature_fraction": settings.max_features,
+        "feature_pre_filter": False,
+        "use_missing": False,
+        "deterministic": True,
+        "force_col_wise": True,
+        "num_threads": available_threads(),
+        "seed": seed,
+        "verbosity": -1,
+    }
+
+    def features(X: Matrix) -> Matrix:
+        from scipy import sparse
+
+        scaled = scaling.apply(X, np.float32)
+        return sparse.csr_matrix(scaled) if matrices.is_sparse(scaled) else scaled
+
+    dump: list[Any] = []
+    best_round = 0
+    if scaling.factor.any() and data.moments.variance.any():  # LightGBM fails with no feature
+        rows = lightgbm().Dataset(features(data.X), np.zeros(len(data)), params=options)
+        booster, objective = (
+            lightgbm().Booster(options, rows),
+            _Objective(settings, data, intercept),
+        )
+        watch = None if held is None else _Watch(settings, held, features(held.X), intercept)
+        with track("Boosting", settings.rounds) as advance:
+            for done in range(1, settings.rounds + 1):
+                booster.update(fobj=objective)
+                best_round = done if watch is None else watch.best_after(booster, done)
+                advance()
+                if done >= best_round + _PATIENCE or time.monotonic() > settings.deadline:
+                    break
+        dump = booster.dump_model(num_iteration=best_round)["tree_info"] if best_round else []
+    roots = [tree["tree_structure"] for tree in dump] or [{"leaf_value": 0.0}] * len(intercept)
+    nodes, values = zip(*map(_flatten, roots), strict=True)
+    return Boosted(Trees.of(scaling, nodes), np.concatenate(values), intercept), best_round
+
+
+class _Objective:
+    """The loss's gradient, with a curvature that is positive whatever the loss.
+
+    L1 and hinge terms have none, or a negative one, and LightGBM then learns nothing in silence.
+    This uses that of cross-entropy, raised where need be so that no step exceeds 2. The loss is
+    scaled to cross-entropy's size, so that one learning rate suits all losses.
+    """
+
+    def __init__(self, settings: BoostSettings, data: TrainingSet, intercept: Array) -> None:
+        self.weights, self.intercept = data.weights / data.weights.mean(), intercept
+        self.loss = BoundLoss(settings.loss, data.y, self.weights, np.float64)
+        start = np.tile(intercept, (len(data), 1))
+        sizes = [np.abs(loss(start, data.y)[1]).mean() for loss in (CrossEntropy(), settings.loss)]
+        self.scale = sizes[0] / sizes[1] if min(sizes) > 0 else 1.0
+
+    def __call__(self, raw: Array, _: Any) -> tuple[Array, Array]:
+        scores = raw + self.intercept
+        gradient, p = np.array(scores.T, order="C"), softmax(scores)
+        if not np.isfinite(self.loss(gradient).sum()) or not np.isfinite(gradient).all():
+            raise FloatingPointError("The fit diverged: the loss is not finite. Check the loss.")
+        gradient = self.scale * gradient.T
+        curvature = np.maximum(self.weights[:, None] * p * (1 - p), np.abs(gradient) / 2)
+        return gradient, curvature + 1e-6
+
+
+class _Watch:
+    """Follows the loss on held-out rows."""
+
+    def __init__(
+        self, settings: BoostSettings, held: TrainingSet, X: Matrix, intercept: Array
+    ) -> None:
+        self.X, self.scores = X, np.tile(intercept, (len(held), 1))
+        self.loss = BoundLoss(settings.loss, held.y, held.weights, np.float64)
+        self.best = (self._value(), 0)
+
+    def best_after(self, booster: Any, done: int) -> int:
+        if booster.current_iteration() == done:  # a round that finds no split adds no trees
+            self.scores += booster.predict(self.X, done - 1, 1, raw_score=True)
+            self.best = min(self.best, (self._value(), done))
+        return self.best[1]
+
+    def _value(self) -> float:
+        return float(self.loss(np.array(self.scores.T, order="C")).sum())
+
+
+def _flatten(root: dict[str, Any]) -> tuple[Nodes, Array]:
+    """A tree of LightGBM's dump as arrays, breadth first, and its leaves' values."""
+    nodes, children = [root], []
+    for node in nodes:
+        children.append((len(nodes), len(nodes) + 1))
+        nodes += [node[side] for side in ("left_child", "right_child") if side in node]
+    feature = np.array([node.get("split_feature", LEAF) for node in nodes])
+    threshold = np.array([node.get("threshold", 0.0) for node in nodes], np.float64)
+    values = np.array([node["leaf_value"] for node in nodes if "leaf_value" in node], np.float64)
+    return (feature, threshold, np.array(children)), values

@@ -1,0 +1,160 @@
+"""The linear models, networks and boosted trees as self-tuning members, for blending."""
+
+import math
+import time
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from softlabel import losses
+from softlabel._progress import track
+from softlabel._types import Array
+from softlabel.model.blend import Average
+from softlabel.model.layers import Linear
+from softlabel.model.predictor import predict_in_blocks, softmax
+from softlabel.solvers.boosting import BoostSettings, boost
+from softlabel.solvers.early_stopping import LearningCurve, SideBySide
+from softlabel.solvers.lbfgs import Stopping
+from softlabel.solvers.linear import Task, linear_problem
+from softlabel.solvers.network import NetworkSettings, Trainer
+from softlabel.solvers.training_set import TrainingSet
+from softlabel.solvers.validation import (
+    DISTRIBUTION,
+    TOP_LABEL,
+    Member,
+    Validation,
+    aimed_at,
+    worth_in_votes,
+)
+
+# Penalties for rows of weight 1. Sparse rows are scaled to length 1, so they need smaller ones.
+_ALPHAS = (1e4, 1e3, 100.0, 20.0, 4.0, 0.8, 0.1)
+_SPARSE_ALPHAS = (30.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.01)
+# How likely a penalty on standardised features is taken to be beforehand, for rows of one vote.
+_USUAL_ALPHAS, _ODDS = (0.1, 1.0, 20.0, 100.0, 1e3), (0.3, 1.0, 1.0, 0.3, 0.2)
+_HOPELESS = 20.0  # a log-likelihood that the other folds will not make up
+_NEGLIGIBLE = 0.03  # a penalty's belief, as a share of the largest
+# For each target: the name, the loss, the learning rate and the width.
+_NETWORKS = {
+    DISTRIBUTION: ("network", losses.CrossEntropy(), 0.003, 128),
+    TOP_LABEL: ("ldl-ldml", losses.ldl_ldml(), 0.005, 64),
+}
+_MOST_EPOCHS = 300
+_LEAST_PATIENCE, _MOST_PATIENCE, _STEPS_OF_PATIENCE = 4, 8, 3000
+_MOST_NETWORK_WORK = 2e11  # rows times weights times epochs
+
+
+def linear_members(
+    validation: Validation,
+    rng: np.random.Generator,
+    target: str,
+    n_folds: int = 5,
+    alpha: float | None = None,
+) -> list[Member]:
+    """SA-BFGS, or logistic regression on the majority vote, with the penalty `alpha`.
+
+    Without one, it is the mean over penalties, each as far as held-out rows bear it out. On few
+    rows the single best is too often, by chance, the one that learns nothing.
+    """
+    data, judged = aimed_at(validation.train, target), aimed_at(validation.judged, target)
+    alphas = np.array(_SPARSE_ALPHAS if data.sparse_input else _ALPHAS) * data.weights.mean()
+    alphas = alphas if alpha is None else np.array([alpha])
+    splits = validation.splits(rng, n_folds)
+    predicted = np.zeros((len(alphas), *judged.y.shape))
+    for index, (rows, held) in enumerate(splits):
+        share = validation.seconds_left / (len(splits) - index + 0.5)
+        own = data.take(rows) if validation.crossed else data
+        models = _fit_linear(own, alphas, 1e-3, time.monotonic() + share)
+        predicted[:, held] = [model.predict_proba(judged.X[held]) for model in models]
+        if index == 0 and len(splits) > 1:  # the weakest penalties are the slowest to fit
+            first = _support(predicted[:, held], judged.y[held], judged.weights[held])[0].sum(
+                axis=1
+            )
+            hopeful = first > first.max() - _HOPELESS
+            alphas, predicted = alphas[hopeful], predicted[hopeful]
+    support, votes = _support(predicted, judged.y, judged.weights)
+    total = support.sum(axis=1)
+    if not data.sparse_input:
+        for_one_vote = alphas / data.weights.mean() * votes
+        total += np.interp(np.log(for_one_vote), np.log(_USUAL_ALPHAS), np.log(_ODDS))
+    beliefs = np.exp(total - total.max())
+    kept = np.flatnonzero(beliefs > _NEGLIGIBLE)
+    models = [models[index] for index in kept]
+    if validation.crossed:
+        models = _fit_linear(data, alphas[kept], 1e-4, validation.deadline)
+    model = Linear(
+        np.average([each.coef for each in models], axis=0, weights=beliefs[kept]),
+        np.average([each.intercept for each in models], axis=0, weights=beliefs[kept]),
+    )
+    # No row has a say in the beliefs that it is predicted with.
+    held_out = softmax(
+        np.einsum("ia,aij->ij", softmax(total - support.T), np.log(predicted + 1e-12))
+    )
+    name = "sa-bfgs" if target == DISTRIBUTION else "logistic"
+    settings = {"alpha": float(alphas[total.argmax()])}
+    return [Member(name, target, settings, model, held_out, cautious=True)]
+
+
+def _support(predicted: Array, y: Array, weights: Array) -> tuple[Array, float]:
+    """Log-likelihoods of held-out rows, as models x rows; and the votes that a row is worth."""
+    fits = (y * np.log(predicted + 1e-12)).sum(axis=2) * weights / weights.mean()
+    votes = worth_in_votes(y, predicted[fits.sum(axis=1).argmax()])
+    # Two rows that agree each bear the other out, so held-out rows count all evidence twice.
+    return fits * votes / 2, votes
+
+
+def _fit_linear(data: TrainingSet, alphas: Array, tol: float, deadline: float) -> list[Linear]:
+    stopping = Stopping(tol, 200, convex=True, deadline=deadline)
+    tasks = [Task(losses.CrossEntropy(), alpha, stopping) for alpha in alphas]
+    with linear_problem(data, standardize=True, tol=tol) as problem:
+        return [problem.predictor(found.point) for found in problem.solve(tasks)]
+
+
+def network_members(validation: Validation, rng: np.random.Generator, target: str) -> list[Member]:
+    """The mean of one network a split, all stopped at the best epoch.
+
+    For the distribution the loss is cross-entropy, and for the top label it is LDL-LDML's.
+    """
+    data, judged = validation.train, validation.judged
+    n_features, n_labels = data.X.shape[1], data.y.shape[1]
+    name, loss, rate, width = _NETWORKS[target]
+    # Plenty of rows pay for depth. Very many features make each step slow, so fewer are taken.
+    widths = [width] if validation.crossed else [2 * width, width]
+    batch_size = 64 if validation.crossed else 256
+    if n_features > 2000:
+        widths, batch_size = [32], 256
+    settings = NetworkSettings(loss, widths, rate, batch_size, 0.0)
+    new_trainer = partial(Trainer, settings, data.network_scaling(), n_labels, rng)
+    splits = validation.splits(rng)
+    networks = SideBySide(new_trainer, data, aimed_at(judged, target), splits)
+    work = sum(len(rows) for rows, _ in splits) * len(networks.trainers[0].state.theta)
+
+    patience = math.ceil(_STEPS_OF_PATIENCE * batch_size / len(splits[0][0]))
+    curve = LearningCurve(int(np.clip(patience, _LEAST_PATIENCE, _MOST_PATIENCE)))
+    with track("Training networks") as advance:
+        for _ in range(int(np.clip(_MOST_NETWORK_WORK / work, 5, _MOST_EPOCHS))):
+            predicted = networks.epoch(validation.deadline)
+            if curve.add(networks.loss("brier", predicted)):
+                best = predicted, Average(tuple(each.predictor() for each in networks.trainers))
+            advance()
+            if curve.is_over or validation.seconds_left < 0:
+                break
+    held_out = best[0][np.argsort(networks.rows)]
+    return [Member(name, target, {"epochs": curve.best}, best[1], held_out)]
+
+
+def boost_members(validation: Validation, rng: np.random.Generator) -> list[Member]:
+    """The mean of one boosted model a split, each stopped on its held-out rows."""
+    splits, predicted = validation.splits(rng), np.zeros(validation.judged.y.shape)
+    models, rounds, settings = [], [], BoostSettings(losses.CrossEntropy())
+    for index, (rows, held_rows) in enumerate(splits):
+        deadline = time.monotonic() + 0.8 * validation.seconds_left / (len(splits) - index)
+        data, held = validation.train.take(rows), validation.judged.take(held_rows)
+        seed = int(rng.integers(2**31))
+        model, n_rounds = boost(data, replace(settings, deadline=deadline), seed, held)
+        predicted[held_rows] = predict_in_blocks(model, held.X)
+        models.append(model)
+        rounds.append(n_rounds)
+    chosen = {"rounds": round(np.mean(rounds))}
+    return [Member("boost", DISTRIBUTION, chosen, Average(tuple(models)), predicted)]

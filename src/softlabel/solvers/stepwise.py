@@ -1,0 +1,77 @@
+"""What the small models that are trained in NumPy share: their steps, and when they stop."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+
+from softlabel._progress import track
+from softlabel._types import Array
+from softlabel.model.predictor import Predictor, predict_in_blocks
+from softlabel.solvers.training_set import TrainingSet
+
+# Yields the model after each round of training on the rows.
+Rounds = Callable[[TrainingSet], Iterator[Predictor]]
+
+_PATIENCE = 10
+_MOST_HELD_OUT_ROWS = 5000
+
+
+class Adam:
+    """Kingma and Ba's steps, with their constants. It changes the parameters in place."""
+
+    def __init__(self, parameters: Sequence[Array], learning_rate: float) -> None:
+        self.states = [(each, np.zeros_like(each), np.zeros_like(each)) for each in parameters]
+        self.learning_rate, self.steps = learning_rate, 0
+
+    def step(self, gradients: Sequence[Array]) -> None:
+        self.steps += 1
+        rate = self.learning_rate * (1 - 0.999**self.steps) ** 0.5 / (1 - 0.9**self.steps)
+        for (parameter, mean, square), gradient in zip(self.states, gradients, strict=True):
+            mean += 0.1 * (gradient - mean)
+            square += 0.001 * (gradient * gradient - square)
+            parameter -= rate * mean / (np.sqrt(square) + 1e-8)
+
+
+class Rprop:
+    """Riedmiller and Braun's steps: each grows while its gradient keeps its sign."""
+
+    def __init__(self, parameters: Sequence[Array], first_step: float) -> None:
+        self.states = [(p, np.full_like(p, first_step), np.zeros_like(p)) for p in parameters]
+
+    def step(self, gradients: Sequence[Array]) -> None:
+        for (parameter, size, before), gradient in zip(self.states, gradients, strict=True):
+            sign = np.sign(gradient)
+            agrees, turns = sign * before > 0, sign * before < 0
+            size *= np.where(agrees, 1.2, np.where(turns, 0.5, 1.0))
+            np.clip(size, 1e-6, 50, out=size)
+            before[:] = sign * ~turns
+            parameter -= before * size
+
+
+def best_round_count(
+    rounds: Rounds, data: TrainingSet, most: int, rng: np.random.Generator
+) -> tuple[int, bool]:
+    """The rounds that give the least cross-entropy on a held-out fifth, and if that was passed."""
+    held_out = data.with_repeats_grouped().folds(5, rng) == 0
+    held = data.take(rng.permutation(np.flatnonzero(held_out))[:_MOST_HELD_OUT_ROWS])
+    models, lowest, best = rounds(data.take(np.flatnonzero(~held_out))), np.inf, 1
+    with track("Choosing the number of rounds") as advance:
+        for done, model in enumerate(islice(models, most), start=1):
+            logs = np.log(predict_in_blocks(model, held.X) + 1e-15)
+            if (loss := -held.weights @ (held.y * logs).sum(axis=1)) < lowest:
+                lowest, best = loss, done
+            if done > 1.3 * best + _PATIENCE:
+                return best, True
+            advance()
+    return best, best < most
+
+
+def after_rounds(rounds: Rounds, data: TrainingSet, n_rounds: int) -> Predictor:
+    """The model after that many rounds."""
+    models = rounds(data)
+    with track("Training", n_rounds) as advance:
+        for _ in range(n_rounds):
+            model = next(models)
+            advance()
+    return model

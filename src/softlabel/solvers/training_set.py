@@ -1,0 +1,153 @@
+"""The checked rows that every model trains on, and how they are held out."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from softlabel import matrices
+from softlabel._types import Array, Matrix
+from softlabel.columns.checking import take
+from softlabel.columns.repeats import joined, repeated_items, row_keys
+from softlabel.errors import InputError
+from softlabel.model.scaling import Moments, Scaling, inverse_or_zero
+from softlabel.targets import top_label
+
+_MOST_ROWS_TO_MERGE = 1000
+_MOST_COPIES_TO_MERGE = 4
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """Finite features, distributions and positive weights.
+
+    `groups` are codes from 0. `sparse_input` says that the user's matrix was sparse, which
+    decides the scaling; `X` may also be sparse because a dense one was mostly zeros. `started`
+    is when the fit began, for a model with a time limit. `items` are the repeated items of a
+    table, found before encoding hid its kinds of column; those of a matrix are found when needed.
+    `views` are the parts of `X` that are worth a model each, if it has any.
+    """
+
+    X: Matrix
+    y: Array
+    weights: Array
+    groups: Array | None = None
+    sparse_input: bool = False
+    started: float = 0.0
+    items: Array | None = None
+    views: tuple[matrices.View, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @cached_property
+    def prior(self) -> Array:
+        """The mean distribution."""
+        return np.asarray(self.weights @ self.y / self.weights.sum())
+
+    @cached_property
+    def moments(self) -> Moments:
+        """The statistics of each feature."""
+        return Moments.of(self.X, self.weights)
+
+    def scaling(self, standardize: bool) -> Scaling:
+        """The scaling that `standardize` stands for on these rows."""
+        if not standardize:  # which needs no statistics
+            return Scaling.identity(self.X.shape[1])
+        return self.moments.scaling(standardize, self.sparse_input)
+
+    def network_scaling(self, standardize: bool = True) -> Scaling:
+        """The same, then to rows of mean squared length 1.
+
+        Adam moves every weight by about the learning rate, so with long rows the first steps
+        overshoot, and the more so the more features there are.
+        """
+        scaling = self.scaling(standardize)
+        return self.moments.with_unit_rows(scaling) if standardize else scaling
+
+    def distance_scaling(self, standardize: bool) -> Scaling:
+        """`scaling`, but dense features are always centred, which keeps distances precise."""
+        scaling = self.scaling(standardize)
+        return scaling if matrices.is_sparse(self.X) else replace(scaling, centre=self.moments.mean)
+
+    def seen_through(self, view: matrices.View) -> "TrainingSet":
+        """The rows with only the view's features."""
+        return replace(self, X=view.of(self.X), sparse_input=view.sparse, views=())
+
+    def take(self, rows: Array) -> "TrainingSet":
+        """The given rows."""
+        groups, items = (take(codes, rows) for codes in (self.groups, self.items))
+        y, weights = self.y[rows], self.weights[rows]
+        return replace(self, X=self.X[rows], y=y, weights=weights, groups=groups, items=items)
+
+    def folds(self, n_folds: int, rng: np.random.Generator) -> Array:
+        """A fold number for each row; fewer folds than asked for if there are too few items."""
+        folds = assign_folds(top_label(self.y), self.groups, n_folds, rng)
+        if np.bincount(folds).max() > 0.9 * len(self):
+            raise InputError(
+                "This method holds some rows out, so it needs at least two rows or groups, with "
+                "no group over 90% of the rows. Give more or finer ones, or choose a method that "
+                "holds none out, such as sa-bfgs or early_stopping=False."
+            )
+        return folds
+
+    def canonical(self) -> "TrainingSet":
+        """Drop rows of weight 0; on small data, also merge repeats and fix the order.
+
+        With few rows, a repeated item on both sides of a held-out split misleads it, and the
+        order of rows sways a stochastic fit. After this, a weight of 2 and a repeated row give
+        the very same model. Data that is mostly repeats is a sample of a few patterns, and
+        holding out whole patterns would mislead in the other direction, so it is not merged.
+        """
+        data = self if self.weights.all() else self.take(np.flatnonzero(self.weights))
+        if len(data) > _MOST_ROWS_TO_MERGE:
+            return data
+        mix = np.random.default_rng(0).random(data.X.shape[1] + data.y.shape[1])
+        keys = row_keys(data.X) + np.einsum("ij,j->i", data.y, mix[data.X.shape[1] :])
+        data = data.take(np.argsort(keys, kind="stable"))
+        differs = (data.y[1:] != data.y[:-1]).any(axis=1)
+        differs |= np.asarray((data.X[1:] != data.X[:-1]).sum(axis=1)).ravel() > 0
+        if data.groups is not None:
+            differs |= data.groups[1:] != data.groups[:-1]
+        starts = np.flatnonzero(np.r_[True, differs])
+        if len(starts) == len(data) or len(starts) * _MOST_COPIES_TO_MERGE < len(data):
+            return data
+        return replace(data.take(starts), weights=np.add.reduceat(data.weights, starts))
+
+    def with_repeats_grouped(self) -> "TrainingSet":
+        """The same rows, with groups that also keep each repeated item together."""
+        items = repeated_items(self.X) if self.items is None else self.items
+        if items is None or len(np.unique(items)) == len(self):
+            return self
+        return replace(self, groups=joined(self.groups, items))
+
+
+def assign_folds(
+    labels: Array, groups: Array | None, n_folds: int, rng: np.random.Generator | None
+) -> Array:
+    """Deal rows into folds of like size and mix of labels, keeping each group in one fold.
+
+    scikit-learn's stratified splitters refuse or warn about labels rarer than the number of
+    folds, which are normal here, and its grouped one is slow on many groups.
+    """
+    if groups is None:
+        order = np.arange(len(labels)) if rng is None else rng.permutation(len(labels))
+        folds = np.empty(len(labels), int)
+        folds[order[np.argsort(labels[order], kind="stable")]] = np.arange(len(labels)) % n_folds
+        return folds
+    _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    members = np.split(labels[np.argsort(groups, kind="stable")], np.cumsum(sizes)[:-1])
+    order = np.arange(len(sizes)) if rng is None else rng.permutation(len(sizes))
+    # Large groups go first, so that small ones can even out the folds. Sizes are compared
+    # coarsely, or groups of all different sizes would get the same folds from every seed.
+    order = order[np.argsort(-np.log2(sizes[order]).astype(int), kind="stable")]
+    counts, filled = np.zeros((n_folds, labels.max() + 1)), np.zeros(n_folds)
+    rarity = inverse_or_zero(np.bincount(labels).astype(np.float64))
+    fold_of_group = np.empty(len(sizes), int)
+    for turn, group in enumerate(order):
+        own = members[group]
+        crowding = counts[:, own] @ rarity[own] + filled * len(own) / len(labels)
+        fold = fold_of_group[group] = turn if turn < n_folds else crowding.argmin()
+        np.add.at(counts[fold], own, 1)
+        filled[fold] += len(own)
+    return np.asarray(fold_of_group[groups])

@@ -1,0 +1,224 @@
+"""Choosing a method's settings, and its calibration, on rows held out from the training data."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn.base import clone
+from sklearn.model_selection import ParameterGrid
+
+from softlabel import matrices, metrics, stats, targets
+from softlabel._types import Array
+from softlabel.columns.checking import take
+from softlabel.columns.repeats import split_groups
+from softlabel.data import Data
+from softlabel.errors import InputError
+from softlabel.estimators.linear import tol_to_choose_by
+from softlabel.estimators.network import at_best_epochs, stops_early
+from softlabel.estimators.parameters import generator
+from softlabel.model.calibration import Calibration
+from softlabel.model_selection import Tuning, tune
+from softlabel.solvers.calibration import fit_calibration
+from softlabel.solvers.training_set import assign_folds
+
+# The data is cut into folds, which are held out in turn until there are enough rows to judge by.
+INNER_FOLDS, INNER_ROWS = 4, 500
+_FEWEST_ROWS, _FEW_ROWS = 2 * INNER_FOLDS, 30
+# Fits on many texts are slow, so a large grid is first tried on a sample of them.
+_MOST_UNSCREENED, _MANY_TEXTS, _ROWS_TO_SCREEN = 8, 2000, 700
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The parameters and calibration that did best, and their predictions for held-out rows.
+
+    `shares` are those rows' true distributions.
+    """
+
+    parameters: dict[str, Any]
+    calibration: Calibration | None
+    held_out: Array
+    shares: Array
+
+
+def inner_folds(data: Data, seed: int) -> Array | None:
+    """A fold number for each row, whatever the order of rows, columns and labels.
+
+    None if there are too few rows to learn anything from holding some out.
+    """
+    if len(data.y) < _FEWEST_ROWS:
+        return None
+    if data.groups is not None and len(np.unique(data.groups)) < 2:
+        raise InputError(
+            "Tuning and calibration hold groups out, and there is only one. Group by a finer "
+            "column, or give --no-tune --no-calibrate."
+        )
+    order = np.lexsort([targets.entropy(data.y).round(9), _row_keys(data.X)])
+    codes = split_groups(data.X, data.groups)
+    codes = None if codes is None else targets.in_order_of_rows(codes[order])
+    # Not stratified: every fold would then have the commonest label of the whole, and naming it
+    # would seem better than it is.
+    folds = assign_folds(np.zeros(len(order), int), codes, INNER_FOLDS, generator(seed))
+    return np.asarray(folds[np.argsort(order)])
+
+
+def _row_keys(X: Any) -> Array:
+    """Numbers that tell rows apart by the ranks of their values, and so not by units."""
+    if matrices.is_sparse(X):
+        return np.asarray(matrices.squared_norms(X)).round(9)
+    if isinstance(X, pl.DataFrame):
+        columns = [column for column in X if not column.dtype.is_nested()]
+    else:
+        columns = (pl.Series(np.asarray(column, np.float64)) for column in X.T)  # type: ignore[assignment]
+    keys = np.zeros(X.shape[0], np.uint64)
+    for column in columns:
+        ranks = column.rank("min").fill_null(0).to_numpy().astype(np.uint64)
+        keys += ranks**3 * np.uint64(2**31 - 1) >> np.uint64(7)
+    return keys
+
+
+def try_settings(estimator: Any, grid: Any, data: Data, folds: Array, rows: int = 0) -> Tuning:
+    """Each candidate's predictions for the same held-out rows. `rows` limits those to train on."""
+    splits: list[tuple[Array, Array]] = []
+    for fold in np.unique(folds):
+        train, held = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+        can_learn = np.count_nonzero(data.y[train].any(axis=0)) > 1
+        if can_learn and sum(len(before) for _, before in splits) < INNER_ROWS:
+            splits.append((generator(0).permutation(train)[:rows] if rows else train, held))
+    if not splits:
+        raise InputError(
+            "Whichever items are held out, the rest have only one class to learn. Give more "
+            "items or groups, or give --no-tune --no-calibrate."
+        )
+    return tune(
+        estimator, data.X, data.y, grid or {}, cv=splits, groups=data.groups,
+        sample_weight=data.weights, refit=False,
+    )  # fmt: skip
+
+
+def choose(
+    estimator: Any, grid: Any, data: Data, *, metric: str, calibrate: bool, seed: int
+) -> Choice | None:
+    """The grid's best candidate by `metric`; None if no rows can be spared to find it."""
+    if (folds := inner_folds(data, seed)) is None:
+        return None
+    try:
+        return _choose(estimator, grid, data, folds, metric, calibrate, seed)
+    except InputError:
+        # A fold can be too small for a method that holds rows out itself. If the cause is the
+        # data or a setting instead, the fit on all rows meets it again.
+        if len(data.y) < _FEW_ROWS:
+            return None
+        raise
+
+
+def _choose(
+    estimator: Any, grid: Any, data: Data, folds: Array, metric: str, calibrate: bool, seed: int
+) -> Choice:
+    """Our slowest grids first get a cheaper round."""
+
+    def best_in_folds(estimator: Any, grid: Any) -> Choice:
+        tuning = try_settings(estimator, grid, data, folds)
+        return _best_and_unbiased(tuning, data, folds[tuning.rows], metric, calibrate)
+
+    candidates = list(ParameterGrid(grid or {}))
+    models = [clone(estimator).set_params(**one) for one in candidates]
+    if len(models) > 1 and all(map(stops_early, models)):
+        training = data.X, data.y, data.weights, data.groups
+        held, predictions = at_best_epochs(models, training, seed)
+        winner = best_of(candidates, predictions, held.y, held.weights, metric, calibrate)
+        # It is tried again, and stops early by other rows: its best epoch was partly luck.
+        return best_in_folds(estimator, _grid_of([winner.parameters]))
+    if all(tols := list(map(tol_to_choose_by, models))):
+        estimator = clone(estimator).set_params(tol=min(filter(None, tols)))
+        if len(models) > _MOST_UNSCREENED and len(data.y) > _MANY_TEXTS and _has_text(data):
+            sampled = try_settings(estimator, grid, data, folds, _ROWS_TO_SCREEN)
+            grid = _grid_of(_finalists(sampled, metric))
+    return best_in_folds(estimator, grid)
+
+
+def _best_and_unbiased(
+    tuning: Tuning, data: Data, folds: Array, metric: str, calibrate: bool
+) -> Choice:
+    """The best candidate, with each fold's predictions by the choice that the other folds make.
+
+    The winner's own predictions would flatter it, since it won by them.
+    """
+    y, weights = tuning.y, take(data.weights, tuning.rows)
+    prior = targets.smoothed_prior(data.y, data.weights)
+    choices = _calibrated(tuning.candidates, tuning.predictions, y, weights, calibrate, prior)
+    if len(np.unique(folds)) == 1:  # a large one, in which any halves will do
+        folds = np.arange(len(y)) % 2
+    unbiased = np.empty_like(y)
+    for fold in np.unique(folds):
+        own, rest = folds == fold, np.flatnonzero(folds != fold)
+        raw = tuning.predictions[_winner([c.held_out[rest] for c in choices], y[rest], metric)]
+        unbiased[own] = raw[own]
+        if calibrate:
+            others = np.delete(np.arange(len(data.y)), tuning.rows[own])
+            prior = targets.smoothed_prior(data.y[others], take(data.weights, others))
+            calibration = fit_calibration(raw[rest], y[rest], take(weights, rest), prior)
+            unbiased[own] = calibration.apply(raw[own])
+    return replace(choices[_winner([c.held_out for c in choices], y, metric)], held_out=unbiased)
+
+
+def _has_text(data: Data) -> bool:
+    return isinstance(data.X, pl.DataFrame) and pl.String in data.X.dtypes
+
+
+def _grid_of(candidates: list[dict[str, Any]]) -> list[dict[str, list[Any]]]:
+    return [{key: [value] for key, value in one.items()} for one in candidates]
+
+
+def _finalists(tuning: Tuning, metric: str) -> list[dict[str, Any]]:
+    """The best two candidates by each of the metrics that `best_of` weighs."""
+    calibrated = [fit_calibration(p, tuning.y).apply(p) for p in tuning.predictions]
+    kept: set[int] = set()
+    for name in (metric, "kl_divergence"):
+        measure, sign = metrics.named(name), metrics.sign_of(name)
+        kept |= set(np.argsort([sign * measure(tuning.y, p) for p in calibrated])[:2])
+    return [tuning.candidates[index] for index in sorted(kept)]
+
+
+def best_of(
+    candidates: list[dict[str, Any]],
+    predictions: Array,
+    shares: Array,
+    weights: Array | None,
+    metric: str,
+    calibrate: bool,
+) -> Choice:
+    """The best by its predictions for held-out rows, which have these shares and weights."""
+    choices = _calibrated(candidates, predictions, shares, weights, calibrate)
+    return choices[_winner([choice.held_out for choice in choices], shares, metric)]
+
+
+def _calibrated(
+    candidates: list[dict[str, Any]],
+    predictions: Array,
+    shares: Array,
+    weights: Array | None,
+    calibrate: bool,
+    prior: Array | None = None,
+) -> list[Choice]:
+    choices = []
+    for parameters, predicted in zip(candidates, predictions, strict=True):
+        calibration = fit_calibration(predicted, shares, weights, prior) if calibrate else None
+        predicted = predicted if calibration is None else calibration.apply(predicted)
+        choices.append(Choice(parameters, calibration, predicted, shares))
+    return choices
+
+
+def _winner(predictions: list[Array], shares: Array, metric: str) -> int:
+    def best(name: str) -> int:
+        measure, sign = metrics.named(name), metrics.sign_of(name)
+        return int(np.argmin([sign * measure(shares, predicted) for predicted in predictions]))
+
+    winner = best(metric)
+    if metric not in metrics.LABEL_METRICS:
+        return winner
+    # Label metrics are noisy on few rows, so the choice by KL stands unless clearly beaten.
+    smooth, errors = best("kl_divergence"), metrics.OF_EACH_ROW[metric]
+    test = stats.paired_t(errors(shares, predictions[smooth]) - errors(shares, predictions[winner]))
+    return winner if stats.outcome(test.mean, test.p_value) == "win" else smooth

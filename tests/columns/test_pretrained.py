@@ -1,0 +1,163 @@
+"""The route through torch. Importing its libraries is slow, so these run only when CI is set."""
+
+import base64
+import json
+import os
+
+import numpy as np
+import polars as pl
+import pytest
+from PIL import Image
+
+import softlabel as sl
+from softlabel.cli import main
+from softlabel.persist.model_file import read_model
+from softlabel.pretrained.frozen import Pretrained
+
+if not os.environ.get("CI"):
+    pytest.skip("set CI=true to run the pretrained models", allow_module_level=True)
+library = pytest.importorskip("sentence_transformers")
+transformers = pytest.importorskip("transformers")
+
+SMALL = {"hidden_size": 16, "num_hidden_layers": 3, "num_attention_heads": 2}
+WORDS = ["good", "bad", "it", "is", "very"]
+
+
+@pytest.fixture(scope="module")
+def image_model(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("image-model")
+    transformers.set_seed(0)
+    config = transformers.ViTConfig(**SMALL, intermediate_size=16, image_size=8, patch_size=4)
+    transformers.ViTModel(config).save_pretrained(folder)
+    transformers.ViTImageProcessorPil(size={"height": 8, "width": 8}).save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture
+def photos(tmp_path):
+    """Votes on whether a picture is red or blue, with the pictures in a folder beside them."""
+    (tmp_path / "photos").mkdir()
+    reds = np.random.default_rng(0).integers(0, 11, 40)
+    for n, red in enumerate(reds.tolist()):
+        Image.new("RGB", (9, 9), (25 * red, n, 250 - 25 * red)).save(tmp_path / f"photos/p{n}.png")
+    table = pl.DataFrame({"photo": [f"p{n}" for n in range(40)], "red": reds, "blue": 10 - reds})
+    table.write_csv(tmp_path / "votes.csv")
+    return tmp_path / "votes.csv", reds / 10
+
+
+def test_a_hub_model_gives_inner_layers_and_its_own_embedding():
+    name, texts = "sentence-transformers/all-MiniLM-L6-v2", ["It works.", "I like soup. " * 100]
+    try:
+        pretrained = Pretrained.of(name, "text")
+    except sl.InputError as error:
+        pytest.skip(f"needs the model hub: {error}")
+    with pytest.warns(UserWarning, match="longer than the 256 tokens"):
+        rows = pretrained.features(pl.Series("t", texts))
+    own = library.SentenceTransformer(str(pretrained.folder())).encode(texts)
+    assert rows.shape == (2, 3 * 384)
+    np.testing.assert_allclose(rows[:, -384:], own, atol=1e-5)
+
+
+def test_images_from_fit_to_predict(image_model, photos, tmp_path):
+    (votes, truth), model, out = photos, tmp_path / "model.slm", tmp_path / "out.csv"
+    options = "--labels red,blue --id photo --image photo --method kernel"
+    assert main(f"fit {votes} {options} --embed {image_model} -o {model}".split()) == 0
+    assert main(f"predict {model} {votes} -o {out}".split()) == 0
+    predicted = pl.read_csv(out)["red"].to_numpy()
+    assert np.abs(predicted - truth).mean() < 0.08
+    in_python = sl.load(model).predict_proba(str(tmp_path / "photos/p3.png"))
+    assert in_python[0, 0] == pytest.approx(predicted[3], abs=1e-4)
+
+
+def test_explain_takes_images_beside_a_text(image_model, photos):
+    votes = pl.read_csv(photos[0]).with_columns(note=pl.format("it is number {}", pl.int_range(40)))
+    votes.write_csv(photos[0])
+    data = sl.read(photos[0], labels="red,blue", image="photo", text="note")
+    model = sl.train(data, "sa-bfgs", embed=str(image_model))
+    found = sl.explain(model, data)
+    assert (found.columns["column"][0], set(found.words["column"])) == ("photo", {"note"})
+    with pytest.raises(sl.InputError, match="Give some data"):
+        sl.explain(model)
+
+
+def test_a_server_takes_images_as_bytes_and_never_as_paths(image_model, photos, tmp_path):
+    serving = pytest.importorskip("softlabel.serving")
+    data = sl.read(photos[0], labels="red,blue", id="photo", image="photo")
+    model, photo = sl.train(data, "sa-bfgs", embed=str(image_model)), tmp_path / "photos/p3.png"
+    sl.save(model, tmp_path / "model.slm")
+    service = serving._Service(read_model(tmp_path / "model.slm"))
+
+    def ask(cell):
+        return json.loads(service.answer(json.dumps({"rows": [{"photo": cell}]})).body)
+
+    (found,) = ask(base64.b64encode(photo.read_bytes()).decode())["predictions"]
+    assert found["probabilities"]["red"] == pytest.approx(model.predict_proba(str(photo))[0, 0])
+    for cell in (str(photo), {"path": str(photo)}, None, base64.b64encode(bytes(photo)).decode()):
+        with pytest.raises(serving.HTTPException, match=r"422.*row 0.* column 'photo'") as refusal:
+            ask(cell)
+        assert "softlabel-" not in refusal.value.detail
+
+
+@pytest.fixture(scope="module")
+def text_model(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("text-model")
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *WORDS]
+    transformers.set_seed(0)
+    config = transformers.BertConfig(vocab_size=len(words), **SMALL, intermediate_size=16)
+    transformers.BertModel(config).save_pretrained(folder)
+    vocabulary = {word: index for index, word in enumerate(words)}
+    transformers.BertTokenizer(vocab=vocabulary).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="module")
+def reviews():
+    """The share of a rises with each "good" and falls with each "bad"; and it rises with n."""
+    rng = np.random.default_rng(0)
+    words, n = rng.choice(WORDS, (200, 4)), rng.integers(-3, 4, 200)
+    a = 15 + 3 * ((words == "good").sum(axis=1) - (words == "bad").sum(axis=1)) + n
+    table = {"t": [" ".join(row) for row in words], "n": n, "a": a, "b": 30 - a}
+    return sl.read(pl.DataFrame(table), labels="a,b", text="t")
+
+
+@pytest.mark.parametrize("loss", [None, "ldl-hr"])
+def test_fine_tuning_learns_and_survives_saving(text_model, reviews, tmp_path, loss):
+    model = sl.make("finetune", embed=text_model, loss=loss, max_epochs=4, learning_rate=0.003)
+    X, y = reviews.X[["t"]], reviews.y
+    predicted = model.fit(X[:150], y[:150]).predict_proba(X[150:])
+    assert np.corrcoef(predicted[:, 0], y[150:, 0])[0, 1] > 0.7
+    assert model.encoder_.outputs[0] == "t:finetuned:0"
+    sl.save(model, tmp_path / "model.slm")
+    alone = [sl.load(tmp_path / "model.slm").predict_proba(X["t"][150])[0]]
+    np.testing.assert_allclose(alone, predicted[:1], atol=1e-5)
+
+
+def test_fine_tuning_leaves_other_columns_to_auto(text_model, reviews):
+    settings = {"max_epochs": 4, "learning_rate": 0.003}
+    model = sl.train(reviews, "finetune", embed=text_model, set=settings)
+    rows = {"t": ["it is good", "it is good", "it is bad"], "n": [3, -3, -3]}
+    assert (np.diff(model.predict_proba(rows)[:, 0]) < -0.03).all()
+
+
+def test_auto_blends_a_fine_tuned_image_model_in(image_model, photos):
+    data = sl.read(photos[0], labels="red,blue", image="photo")
+    model = sl.train(data, embed=str(image_model), set={"finetune": True})
+    assert "finetune" in model.leaderboard_["candidate"]
+    assert np.corrcoef(model.predict_proba(data.X)[:, 0], photos[1])[0, 1] > 0.8
+
+
+def test_a_time_limit_that_is_too_short_is_told(text_model, reviews):
+    with pytest.warns(UserWarning, match="fine-tuning saw only"):
+        sl.make("finetune", embed=text_model, time_limit=1e-3).fit(reviews.X[["t"]], reviews.y)
+
+
+def test_a_model_that_needs_its_own_code_is_refused(tmp_path):
+    (tmp_path / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    (tmp_path / "config.json").write_text(
+        '{"model_type": "own", "auto_map": {"AutoConfig": "own.C", "AutoModel": "own.M"}}'
+    )
+    for name in ("model.safetensors", "vocab.txt"):
+        (tmp_path / name).touch()
+    with pytest.raises(sl.InputError, match="never run"):
+        Pretrained.of(str(tmp_path), "text").features(pl.Series(["a"]))
+    assert not (tmp_path / "ran").exists()
