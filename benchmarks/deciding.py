@@ -46,7 +46,7 @@ def sets(splits=10):
 
 
 def decided(model, test, bounds):
-    p, held_out, row = model.predict_proba(test.X), model.model_.scores(), {}
+    p, held_out, row = model.predict_proba(test.X), model.model_.heads[""].scores(), {}
     on_majority = replace(held_out, shares=targets.degenerate(held_out.shares))
     for coverage in COVERAGES:
         chosen = held_out.label_sets(p, coverage)

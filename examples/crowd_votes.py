@@ -29,7 +29,7 @@ train, test = data.take(slice(450)), data.take(slice(450, None))
 
 model = sl.make("sa-bfgs").fit(train.X, train.named_y, sample_weight=train.weights)
 with tempfile.TemporaryDirectory() as folder:
-    sl.save(model, Path(folder, "urgency.slm"), data.options.to_dict())
+    sl.save(model, Path(folder, "urgency.slm"))
     model = sl.load(Path(folder, "urgency.slm"))
 
 predicted = model.predict_proba(test.X)

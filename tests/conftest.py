@@ -1,5 +1,6 @@
 import os
 import shlex
+from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from softlabel._route import command_line
 from softlabel.cli import main
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
@@ -22,6 +24,13 @@ if "PYTEST_XDIST_WORKER" in os.environ:
 def pytest_runtest_setup(item):
     if item.get_closest_marker("slow") and not os.environ.get("CI"):
         pytest.skip("slow; set CI=true to run it")
+
+
+@pytest.fixture(autouse=True)
+def _wording(request):
+    """Messages name flags, as the source spells them, but in tests marked `python_words`."""
+    with nullcontext() if request.node.get_closest_marker("python_words") else command_line():
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -31,7 +31,7 @@ def test_the_promises_hold_even_for_a_model_that_is_far_too_sure():
         p = softmax(3 * np.log(true) + 2 * rng.normal(size=true.shape), axis=1)
         held_out, p, true = HeldOut.of(p[:300], shares[:300]), p[300:], true[300:]
         coverages.append([covered(held_out.label_sets(p, c), true) for c in (0.8, 0.9, 0.95)])
-        hard = HeldOut.of(held_out.predicted, targets.degenerate(held_out.shares))
+        hard = HeldOut.of(held_out.predicted, targets.top_shares(held_out.shares))
         of_majority.append(covered(hard.label_sets(p, 0.9), true))
         kept = reach(p.max(axis=1), held_out.least_sure(0.25, NONE))
         assert 0.2 < kept.mean() < 0.95

@@ -19,6 +19,7 @@ import pytest
 import softlabel as sl
 from softlabel.cli import app
 
+pytestmark = pytest.mark.python_words
 ROOT = Path(__file__).resolve().parents[1]
 SOURCE = Path(sl.__file__).parent
 
@@ -42,7 +43,13 @@ def agrees(printed, promised):
     )
 
 
-@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
+def case(value, path):
+    """Whatever uses torch runs again once it is installed."""
+    needs_torch = "import torch" in path.read_text("utf-8")
+    return pytest.param(value, marks=[pytest.mark.extras] * needs_torch, id=path.name)
+
+
+@pytest.mark.parametrize("page", [case(page, page) for page in sorted(PAGES)])
 def test_python_snippets_do_what_they_say(page, tmp_path, monkeypatch):
     """A page shows its results in assertions, or in comments such as `# prints: 0.31`."""
     monkeypatch.chdir(tmp_path)
@@ -85,11 +92,11 @@ def test_the_tutorials_commands_run(tmp_path):
 
 @pytest.mark.parametrize(
     "module",
-    sorted(
-        ".".join(path.relative_to(SOURCE.parent).with_suffix("").parts)
-        for path in SOURCE.rglob("*.py")
+    [
+        case(".".join(path.relative_to(SOURCE.parent).with_suffix("").parts), path)
+        for path in sorted(SOURCE.rglob("*.py"))
         if ">>> " in path.read_text("utf-8")
-    ),
+    ],
 )
 def test_docstring_examples(module):
     if module == "softlabel.torch":
@@ -105,6 +112,7 @@ def test_the_manual_names_every_method_and_public_name():
     assert [name for name in sl.__all__ if f".{name}\n" not in api] == []
 
 
+@pytest.mark.extras
 def test_every_public_class_has_an_example():
     paths = re.findall(r"^::: (\S+)", (ROOT / "docs" / "api.md").read_text("utf-8"), re.M)
     if find_spec("torch") is None:

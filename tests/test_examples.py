@@ -23,6 +23,7 @@ def test_distil_teacher(run):
         assert student.score(found["X_test"], found["digits_test"]) > 0.9
 
 
+@pytest.mark.extras
 def test_pytorch_loop(run, capsys):
     pytest.importorskip("torch")
     run("pytorch_loop.py")

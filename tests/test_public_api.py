@@ -1,4 +1,4 @@
-"""Whatever is released stays. To add to the list, run this file, and review the difference."""
+"""What the manual shows keeps working. To change the list, run this file, and review the difference."""
 
 import dataclasses
 import inspect
@@ -9,11 +9,9 @@ import pytest
 import softlabel as sl
 from softlabel.annotators.consensus import Consensus
 from softlabel.cli import app
-from softlabel.data import Questions
 from softlabel.experiment.comparison import Comparison
 from softlabel.experiment.evaluate import Evaluation
 from softlabel.experiment.explain import Explanation
-from softlabel.model.questions import QuestionsModel
 
 PINNED = Path(__file__).with_name("public_api.txt")
 
@@ -58,7 +56,7 @@ def commands():
 
 def results():
     """Only functions make these, so their constructors are not public."""
-    for cls in (Consensus, Evaluation, Explanation, Questions, QuestionsModel):
+    for cls in (Consensus, Evaluation, Explanation):
         yield from list(describe(cls.__name__, cls))[1:]
 
 
@@ -73,6 +71,7 @@ def test_names_signatures_and_flags():
     assert surface() == pinned
 
 
+@pytest.mark.extras
 def test_torch_names_and_signatures():
     pytest.importorskip("torch")
     pinned = [line for line in PINNED.read_text().splitlines() if line.startswith("sl.torch")]

@@ -4,6 +4,7 @@ import pytest
 from softlabel import losses
 from softlabel.errors import InputError
 
+pytestmark = pytest.mark.extras
 torch = pytest.importorskip("torch")
 modules = pytest.importorskip("softlabel.torch")
 

@@ -62,6 +62,7 @@ if TYPE_CHECKING:
     from softlabel.experiment.evaluate import evaluate
     from softlabel.experiment.explain import explain
     from softlabel.experiment.review import review
+    from softlabel.model.fitted import Model
     from softlabel.persist.model_file import load, save
     from softlabel.targets import normalize
     from softlabel.training.train import train
@@ -71,10 +72,10 @@ __all__ = [
     "LDL_HR", "LDL_LDM", "LDL_LDML", "LDL_LRR", "LDL_SCL", "LDL_SVR", "PT_SVM", "RWLM_LDL",
     "SA_BFGS", "AutoClassifier", "BoostedClassifier", "Data", "FineTunedClassifier",
     "ForestClassifier", "InputError", "InputWarning", "KernelClassifier", "LinearClassifier",
-    "MissingExtraError", "NetworkClassifier", "PT_Bayes", "PriorClassifier", "SoftLabelClassifier",
-    "SoftLabelWrapper", "StructRF", "compare", "consensus", "datasets", "enhancement", "evaluate",
-    "explain", "incomplete", "load", "losses", "make", "methods", "metrics", "model_selection",
-    "normalize", "plot", "read", "review", "save", "theory", "train",
+    "MissingExtraError", "Model", "NetworkClassifier", "PT_Bayes", "PriorClassifier",
+    "SoftLabelClassifier", "SoftLabelWrapper", "StructRF", "compare", "consensus", "datasets",
+    "enhancement", "evaluate", "explain", "incomplete", "load", "losses", "make", "methods",
+    "metrics", "model_selection", "normalize", "plot", "read", "review", "save", "theory", "train",
 ]  # fmt: skip
 
 _MODULES = (
@@ -87,6 +88,7 @@ _HOMES = {
     "InputError": "errors",
     "InputWarning": "errors",
     "MissingExtraError": "errors",
+    "Model": "model.fitted",
     "compare": "experiment.compare",
     "consensus": "annotators.consensus",
     "evaluate": "experiment.evaluate",

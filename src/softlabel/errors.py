@@ -3,8 +3,15 @@
 from importlib import import_module
 from types import ModuleType
 
+from softlabel._route import in_callers_words
 
-class InputError(ValueError):
+
+class _ToTheCaller(Exception):
+    def __str__(self) -> str:
+        return in_callers_words(super().__str__())
+
+
+class InputError(_ToTheCaller, ValueError):
     """Bad data, options or model file. The message names the cause and a remedy.
 
     Examples:
@@ -14,7 +21,7 @@ class InputError(ValueError):
     """
 
 
-class InputWarning(UserWarning):
+class InputWarning(_ToTheCaller, UserWarning):
     """Something to know about the input, though the result is right. The command line prints it.
 
     Examples:

@@ -19,6 +19,7 @@ from softlabel import metrics, targets
 from softlabel._progress import track
 from softlabel._threads import in_threads
 from softlabel._types import Array
+from softlabel.columns import drift
 from softlabel.columns.checking import take
 from softlabel.columns.repeats import group_codes, split_groups
 from softlabel.errors import InputError
@@ -47,7 +48,8 @@ class _Scorer:
 
     def __call__(self, estimator: Any, X: Any, y: Any) -> float:
         true = distributions_with_unseen(y, np.asarray(estimator.classes_))
-        predicted = estimator.predict_proba(X)
+        with drift.allowed():
+            predicted = estimator.predict_proba(X)
         predicted = np.pad(predicted, ((0, 0), (0, true.shape[1] - predicted.shape[1])))
         return -_lower_is_better(self.name)(true, predicted)
 

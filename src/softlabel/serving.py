@@ -19,8 +19,7 @@ from softlabel._version import __version__
 from softlabel.data.counting.multilabel import TICKS
 from softlabel.errors import InputError, InputWarning
 from softlabel.experiment.predict import predict_each
-from softlabel.model.questions import QuestionsModel, is_multi_label, labels_by_question
-from softlabel.persist.model_file import StoredModel
+from softlabel.model.fitted import Model
 from softlabel.pretrained.feature_cache import nothing_kept
 from softlabel.targets import top_label
 
@@ -75,15 +74,15 @@ class Answer(BaseModel, Generic[_Row]):
     warnings: list[str] = []
 
 
-def create_app(model: StoredModel | QuestionsModel, allow_drift: bool = False) -> FastAPI:
+def create_app(model: Model, allow_drift: bool = False) -> FastAPI:
     """The web application: /predict, /health, and their description at /docs."""
     app = FastAPI(title="softlabel", summary=model.method, version=__version__, redoc_url=None)
     service = _Service(model, allow_drift)
     answer: Any
     labels: dict[str, Any]
-    if is_multi_label(model):
+    if model.is_multi_label:
         answer, labels = Answer[Ticks], {"labels": list(service.labels)}
-    elif isinstance(model, QuestionsModel):
+    elif model.has_questions:
         answer, labels = Answer[ByQuestion], {"questions": service.labels}
     else:
         answer, labels = Answer[Prediction], {"labels": service.labels[""]}
@@ -129,11 +128,11 @@ async def _body_of(request: Request) -> bytearray:
 class _Service:
     """From a request's body to its answer."""
 
-    def __init__(self, model: StoredModel | QuestionsModel, allow_drift: bool) -> None:
+    def __init__(self, model: Model, allow_drift: bool) -> None:
         self.allow_drift = allow_drift
-        self.model, self.labels, encoder = model, labels_by_question(model), model.encoder
+        self.model, self.labels, encoder = model, model.labels, model.inputs.encoder
         self.kinds = dict(zip(encoder.inputs, encoder.kinds, strict=True)) if encoder else {}
-        self.takes_matrix = encoder is None and model.n_features > 0
+        self.takes_matrix = encoder is None and model.inputs.count > 0
         if encoder is not None:  # so that a pretrained model loads, or fails to, before any request
             images = {name: _BLACK_PIXEL for name, kind in self.kinds.items() if kind == "image"}
             self._predict([dict.fromkeys(self.kinds) | images])
@@ -145,7 +144,7 @@ class _Service:
             raise HTTPException(_BAD_ROWS, str(error)) from None
         each = [_predictions(self.labels[question], p) for question, p in predicted.items()]
         rows = (dict(zip(predicted, row, strict=True)) for row in zip(*each, strict=True))
-        predictions = list(map(_ticks if is_multi_label(self.model) else _answers, rows))
+        predictions = list(map(_ticks if self.model.is_multi_label else _answers, rows))
         return JSONResponse(
             {"predictions": predictions} | ({"warnings": cautions} if cautions else {})
         )
@@ -153,12 +152,12 @@ class _Service:
     def schema(self) -> dict[str, Any]:
         """The JSON schema of a request to this model."""
         cells = {name: dict(_CELLS[kind]) for name, kind in self.kinds.items()}
-        for part in self.model.encoder.categories if self.model.encoder else ():
+        for part in self.model.inputs.encoder.categories if self.model.inputs.encoder else ():
             cells[part.column]["examples"] = part.levels[:_MOST_LEVELS_SHOWN]
         row: dict[str, Any] = {"type": "object", "properties": cells, "required": list(cells)}
         if self.takes_matrix:
             row = {"type": "array", "items": {"type": "number"}}
-            row |= dict.fromkeys(["minItems", "maxItems"], self.model.n_features)
+            row |= dict.fromkeys(["minItems", "maxItems"], self.model.inputs.count)
         rows = {"type": "array", "items": row, "maxItems": MOST_ROWS}
         return {"type": "object", "properties": {"rows": rows}, "required": ["rows"]}
 
@@ -177,9 +176,10 @@ class _Service:
         return [check(row, number) for number, row in enumerate(rows)]
 
     def _numbers(self, row: list[float], number: int) -> list[float]:
-        if len(row) != self.model.n_features:
+        if len(row) != self.model.inputs.count:
             raise InputError(
-                f"Row {number} has {len(row)} numbers, but the model takes {self.model.n_features}."
+                f"Row {number} has {len(row)} numbers, but the model takes "
+                f"{self.model.inputs.count}."
             )
         return row
 

@@ -78,7 +78,7 @@ def test_no_centre_is_a_row(width, copies):
         y = softmax(X[:, :3] + X.mean(axis=1, keepdims=True) * [1, 0, -1], axis=1)
         near_copies = X + 1e-6 * rng.normal(size=X.shape)
         model = sl.KernelClassifier(gamma=0.5 / width).fit(near_copies, y)
-        (kernel,) = kernels_in(model.model_.predictor)
+        (kernel,) = kernels_in(model.model_.heads[""].predictor)
         rows = kernel.transform.apply(X[::copies])
         assert cdist(kernel.centres, rows).min() > 0.02 * np.median(cdist(rows, rows))
 
@@ -89,7 +89,7 @@ def test_no_centre_is_a_text():
         chances = np.where(np.arange(300) % 3 == topics[:, None], 0.15, 0.02)
         X = sparse.csr_array((rng.random(chances.shape) < chances).astype(float))
         model = sl.KernelClassifier().fit(X, topics)
-        (kernel,) = kernels_in(model.model_.predictor)
+        (kernel,) = kernels_in(model.model_.heads[""].predictor)
         assert cdist(kernel.centres.toarray() != 0, X.toarray() != 0, "jaccard").min() > 0.3
 
 
@@ -101,7 +101,7 @@ def test_centres_do_not_flatter_the_rows_that_they_come_from(width):
         X = hidden @ rng.normal(size=(3, width)) + rng.normal(size=(2150, width)) * width**0.3
         y = np.eye(3)[(2 * hidden + rng.gumbel(size=hidden.shape)).argmax(axis=1)]
         model = sl.KernelClassifier(gamma=0.3 / width).fit(X[:150], y[:150])
-        held_out = model.model_.held_out
+        held_out = model.model_.heads[""].held_out
         claim = sl.metrics.error_probability(held_out.shares, held_out.predicted)
         gaps.append(sl.metrics.error_probability(y[150:], model.predict_proba(X[150:])) - claim)
     report(f"the kernel's true less claimed error, with {width} features", np.mean(gaps))

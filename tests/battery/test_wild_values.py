@@ -91,7 +91,7 @@ def test_rounding_gives_a_useless_kernel_no_skill(gamma, grouped):
         X, y = votes(rng, 300)
         groups = np.arange(300) // 3 if grouped else None
         model = sl.KernelClassifier(gamma=gamma).fit(X, rng.permutation(y), groups=groups)
-        held_out = model.model_.held_out
+        held_out = model.model_.heads[""].held_out
         assert sl.metrics.error_probability(held_out.shares, held_out.predicted) > 0.38
 
 

@@ -36,12 +36,16 @@ def test_the_rules_add_their_columns_last_and_agree_with_the_library(softlabel, 
         ("--threshold a", "LABEL=F"),
         ("--threshold a=20", "below 1"),
         ("--threshold 'a = 1e-1, A = 0,2'", "two values"),
-        ("--multi-label", "fitted with them"),
     ],
 )
 def test_a_rule_that_cannot_be_kept_is_refused(softlabel, votes, rule, cause):
-    softlabel(FIT)
+    softlabel(f"{FIT} --no-tune --no-calibrate")
     assert cause in softlabel(f"predict m.slm votes.csv {rule}", status=2).err
+
+
+def test_votes_of_another_shape_are_refused(softlabel, votes):
+    softlabel(FIT)
+    assert "one question" in softlabel("evaluate m.slm votes.csv --multi-label", status=2).err
 
 
 @pytest.mark.parametrize(
@@ -60,7 +64,7 @@ def test_a_scale_is_remembered_and_gives_a_mean_and_a_spread(
     p, values = found[labels].to_numpy(), np.array(values)
     np.testing.assert_allclose(found["mean"], p @ values)
     np.testing.assert_allclose(found["sd"], np.sqrt(p @ values**2 - (p @ values) ** 2))
-    scores = json.loads(softlabel("evaluate m.slm votes.csv --json").out)
+    scores = json.loads(softlabel("evaluate m.slm votes.csv --allow-seen --json").out)
     y = sl.normalize(votes[list("bdca")].to_numpy())
     assert scores["earth_movers"] == pytest.approx(sl.metrics.earth_movers(y, p))
 
@@ -92,7 +96,8 @@ def reviews(tmp_path):
 @pytest.mark.parametrize("method", ["sa-bfgs", "kernel"])
 def test_explain_finds_the_columns_and_words_that_made_the_votes(softlabel, reviews, method):
     softlabel(f"fit reviews.csv --labels bad,good --text text --method {method} -o m.slm")
-    found = json.loads(softlabel("explain m.slm reviews.csv --json").out)
+    reviews.with_columns(pl.col("weight").reverse()).write_csv("others.csv")
+    found = json.loads(softlabel("explain m.slm others.csv --json").out)
     assert [row["column"] for row in found["columns"][:2]] == ["text", "price"]
     assert found["columns"][1]["kl_divergence"] > 2 * found["columns"][2]["kl_divergence"]
     strongest = {row["label"]: row["word"] for row in reversed(found["words"])}

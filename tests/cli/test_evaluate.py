@@ -49,7 +49,9 @@ def test_intervals_honour_groups():
     grouped = replace(data, groups=np.repeat(np.arange(30), 40))
     by_group = 1 - right.reshape(30, 40).mean(axis=1)
     low, high = sl.evaluate(["a"] * 1200, grouped)["intervals"]["error_probability"]
-    assert (low, high) == pytest.approx(tuple(stats.ttest_1samp(by_group, 0).confidence_interval()))
+    by_t = stats.ttest_1samp(by_group, 0).confidence_interval()
+    assert low < by_group.mean() < high
+    assert 1 <= (high - low) / np.ptp(by_t) < 1.15
     low, high = sl.evaluate(["a"] * 1200, data)["intervals"]["error_probability"]
     assert high - low == pytest.approx(2 * 1.96 * right.std() / np.sqrt(1200), rel=0.15)
 
@@ -59,7 +61,9 @@ def test_python_matches_labels_by_name_and_takes_any_classifier(votes):
     model = sl.train(data, "sa-bfgs")
     expected = sl.metrics.kl_divergence(data.y, model.predict_proba(data.X))
     backwards = sl.read(votes, labels="d..a", id="item", ignore="colour")
-    assert sl.evaluate(model, backwards)["kl_divergence"] == pytest.approx(expected)
+    assert sl.evaluate(model, backwards, allow_seen=True)["kl_divergence"] == pytest.approx(
+        expected
+    )
     assert sl.evaluate(model.predict_proba(data.X), data)["kl_divergence"] == pytest.approx(
         expected
     )
@@ -72,7 +76,7 @@ def test_python_matches_labels_by_name_and_takes_any_classifier(votes):
 
 def test_a_file_of_predictions_scores_as_its_model_does(softlabel, votes):
     softlabel(f"fit votes.csv {OPTIONS} --method sa-bfgs -o m.slm")
-    expected = json.loads(softlabel("evaluate m.slm votes.csv --json").out)
+    expected = json.loads(softlabel("evaluate m.slm votes.csv --allow-seen --json").out)
     predicted = softlabel("predict m.slm votes.csv").frame().reverse()
     percent = [(100 * pl.col(label)).alias(f"p_{label.upper()}") for label in "dcba"]
     forms = {

@@ -53,7 +53,7 @@ def test_a_bad_command_line_has_status_2(softlabel, command, cause):
 
 
 def instead_of_reading(monkeypatch, action):
-    monkeypatch.setattr("softlabel.data.read_with", lambda *arguments: action())
+    monkeypatch.setattr("softlabel.data.reading.whole.read_with", lambda *arguments: action())
 
 
 def test_ctrl_c_leaves_one_line_and_the_earlier_model(softlabel, monkeypatch, tmp_path):
@@ -62,7 +62,8 @@ def test_ctrl_c_leaves_one_line_and_the_earlier_model(softlabel, monkeypatch, tm
 
     (tmp_path / "m.slm").write_text("earlier")
     instead_of_reading(monkeypatch, interrupt)
-    assert softlabel("fit v.csv --method prior -o m.slm", status=130).err == "Interrupted.\n"
+    told = softlabel("fit v.csv --method prior -o m.slm --overwrite", status=130)
+    assert told.err == "Interrupted.\n"
     assert (tmp_path / "m.slm").read_text() == "earlier"
 
 

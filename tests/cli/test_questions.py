@@ -62,7 +62,7 @@ def test_a_named_method_gives_each_question_the_model_that_it_would_get_alone(so
 
 def test_auto_learns_every_question_in_one_file(softlabel, survey):
     assert "prior_kl_divergence" in softlabel(f"fit {ASKED} -o m.slm").out
-    scores = json.loads(softlabel("evaluate m.slm survey.csv --json").out)["questions"]
+    scores = json.loads(softlabel("evaluate m.slm survey.csv --allow-seen --json").out)["questions"]
     for own in scores.values():
         assert own["kl_divergence"] < 0.5 * own["prior_kl_divergence"]
     assert ["earth_movers" in own for own in scores.values()] == [True, False, False]
@@ -103,7 +103,8 @@ def test_questions_that_go_together_do_not_make_a_signal_of_noise():
     noise = pl.DataFrame(rng.normal(size=(400, 4))).with_columns(a=rng.integers(2, size=400))
     noise = noise.with_columns(b=pl.col("a"))
     predicted = sl.train(sl.read(noise[:100], questions="a,b")).predict_proba(noise[100:])
-    assert np.ptp(predicted["a"], axis=0).max() < 0.1
+    truth = np.full((300, 2), 0.5)
+    assert sl.metrics.kl_divergence(truth, predicted["a"]) < 0.02
 
 
 def test_inspect_and_review_go_through_the_questions(softlabel, survey):
@@ -178,7 +179,7 @@ def test_flags_stop_and_multi_label_keeps_every_item(softlabel, survey):
         assert 0 < row["never"] < 0.01
     ours, theirs = (
         json.loads(softlabel(f"evaluate {given} --json").out)["questions"]
-        for given in ("m.slm flags.csv", f"p.csv {data} --multi-label")
+        for given in ("m.slm flags.csv --allow-seen", f"p.csv {data} --multi-label")
     )
     assert theirs["bug"]["per_label"] == ours["bug"]["per_label"]
     assert theirs["top"]["kl_divergence"] == pytest.approx(ours["top"]["kl_divergence"])

@@ -73,7 +73,7 @@ def test_it_gives_the_numbers_of_predict(port, model_file, softlabel):
 
 def test_warnings_go_to_the_caller(port):
     for _ in range(2):
-        _, answer = ask(port, body={"rows": [ROW | {"shop": "East"}] * 30})
+        _, answer = ask(port, body={"rows": [ROW | {"shop": "East"}] * 3})
         assert "'shop'" in answer["warnings"][0]
 
 
@@ -117,7 +117,7 @@ def test_a_model_of_a_matrix_takes_lists(soft_data, tmp_path):
     X, y = soft_data
     model = sl.SA_BFGS().fit(X, y)
     sl.save(model, tmp_path / "m.slm")
-    service = serving._Service(read_model(tmp_path / "m.slm"))
+    service = serving._Service(read_model(tmp_path / "m.slm"), allow_drift=False)
     (found,) = json.loads(service.answer(json.dumps({"rows": X[:1].tolist()})).body)["predictions"]
     np.testing.assert_allclose(list(found["probabilities"].values()), model.predict_proba(X)[0])
     with pytest.raises(serving.HTTPException, match="Row 0 has 2 numbers"):
@@ -132,7 +132,7 @@ def test_several_questions_give_the_numbers_of_predict(softlabel, votes):
     softlabel(f"fit votes.csv {votes} --method sa-bfgs -o m.slm")
     expected = softlabel("predict m.slm votes.csv").frame().drop("id").to_dicts()
     model = read_model("m.slm")
-    service = serving._Service(model)
+    service = serving._Service(model, allow_drift=False)
     answer = json.loads(service.answer(json.dumps({"rows": rows.to_dicts()})).body)
     for found, row in zip(answer["predictions"], expected, strict=True):
         if "--multi-label" in votes:

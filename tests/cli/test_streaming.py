@@ -75,7 +75,9 @@ def test_each_pass_sees_each_row_once_and_repeats_with_its_seed(softlabel, folde
     assert list(first.seen_) == pytest.approx([2 * 4000, 2 * 4000])
     softlabel(command)
     np.testing.assert_allclose(
-        first.model_.predictor.weights[0], sl.load("m.slm").model_.predictor.weights[0], atol=1e-6
+        first.model_.heads[""].predictor.weights[0],
+        sl.load("m.slm").model_.heads[""].predictor.weights[0],
+        atol=1e-6,
     )
 
 
@@ -118,10 +120,10 @@ def test_an_item_in_two_groups_is_not_both_trained_on_and_held_out(softlabel, fo
     assert not trained & held_out
 
 
-def test_groups_that_share_most_items_draw_a_warning(softlabel, folder):
+def test_groups_that_share_most_items_are_refused(softlabel, folder):
     copies = pl.read_parquet("whole.parquet")
     copies.with_columns(site=pl.col("site") + 40).write_parquet("parts/again.parquet")
-    assert "The same items stand" in softlabel(f"{FIT} --group site --set max_epochs=1").err
+    assert "The same items stand" in softlabel(f"{FIT} --group site", status=2).err
 
 
 def test_rows_that_are_equal_by_chance_are_split_like_any_others(softlabel, folder, seen):

@@ -110,7 +110,7 @@ def reviews():
 
 def test_auto_weighs_pretrained_features_beside_the_others(model, reviews, tmp_path):
     trained = sl.train(reviews, embed=model)
-    encoder = trained.model_.encoder
+    encoder = trained.model_.inputs.encoder
     views = {view.name: [encoder.outputs[n] for n in view.columns] for view in encoder.views}
     assert views["pretrained"] == ["n", "t:embedding:0", "t:embedding:1"]
     assert {"n", "t:words:good"} < set(views["plain"])

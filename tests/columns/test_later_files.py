@@ -8,7 +8,8 @@ import pytest
 
 from softlabel.cli.data_options import DataFlags
 from softlabel.columns.encoder import TableEncoder
-from softlabel.data import DataOptions, read, read_inputs, read_with
+from softlabel.data import DataOptions, read
+from softlabel.data.reading.whole import read_inputs, read_with
 from softlabel.errors import InputError
 from softlabel.io.frames import as_frame
 
@@ -66,20 +67,20 @@ def test_another_column_never_stands_in_for_a_missing_one(train, file, content):
 
 def test_evaluation_uses_the_labels_of_the_model(train, file):
     options, later = train(LONG, **LONG_OPTIONS), file("item,size,code,v\n1,1,x,B\n")
-    assert read_with(later, options, ["c", "b", "a"]).y.tolist() == [[0, 1, 0]]
+    assert read_with(later, options, {"": ["c", "b", "a"]}).y.tolist() == [[0, 1, 0]]
     with pytest.raises(InputError, match="'B' is not one of the model's"):
-        read_with(later, options, ["a", "c"])
+        read_with(later, options, {"": ["a", "c"]})
 
 
 def test_flags_override_what_is_remembered(train, file):
     remembered = train(LONG, **LONG_OPTIONS).to_dict()
     options = DataFlags(labels=["a,b"], id=["key"]).options(remembered)
-    data = read_with(file("key,size,code,a,b\nk,1,x,1,3\n"), options, ["a", "b"])
+    data = read_with(file("key,size,code,a,b\nk,1,x,1,3\n"), options, {"": ["a", "b"]})
     assert (data.ids, data.y.tolist()) == (["k"], [[0.25, 0.75]])
 
 
 def test_categories_keep_the_spelling_of_training(train, file):
-    training = "c,k,v\nRed,a,x\nRed,A,y\nred.,a,x\nblue,A,y\n"
+    training = "c,k,v\nRed,a,x\nRed,A,y\nred.,a,x\nblue,A,y\nblue,a,x\n"
     encoder = TableEncoder.fit(read(file(training, "train.csv"), vote="v").X)
     inputs = read_inputs(file("c,k\nRED,A\nGreen,a\n"), train(training, vote="v"))
     assert encoder.outputs == ("c=Red", "c=blue", "k=A", "k=a")

@@ -123,12 +123,12 @@ def test_the_later_files_that_were_misread(shared, tmp_path, number):
         np.testing.assert_allclose(in_python[:2], clean, atol=1e-9)
 
 
-def test_predict_says_what_is_empty_or_unseen_and_refuses_a_doubtful_scale(models, tmp_path):
+def test_predict_says_what_is_unseen_and_refuses_a_doubtful_scale(models, tmp_path):
     row = {name: next(iter(cells)) for name, cells in SPELLINGS.items()}
     pd.DataFrame([row | {"weight": None, "colour": "Mauve"}]).to_csv(tmp_path / "later.csv")
     status, _, err = run("predict", models[0], tmp_path / "later.csv")
     assert status == 0
-    assert "Warning: Every cell of 'weight' is empty" in err
+    assert "'weight'" not in err  # one gap is no sign of a lost column
     assert "Warning: Most values of 'colour' were not seen in training, such as 'Mauve'" in err
     pd.DataFrame([row | {"rate": 0.1}]).to_csv(tmp_path / "later.csv")
     status, _, err = run("predict", models[0], tmp_path / "later.csv")
@@ -137,9 +137,9 @@ def test_predict_says_what_is_empty_or_unseen_and_refuses_a_doubtful_scale(model
         models[2].predict_proba(row | {"rate": 0.1})
 
 
-def test_saving_with_the_data_options_keeps_the_units(tmp_path):
+def test_saving_keeps_the_units(tmp_path):
     data = sl.read(pl.DataFrame({"x": ["1 kg", "2 kg"], "v": ["a", "b"]}), vote="v")
-    sl.save(sl.SA_BFGS().fit(data.X, data.named_y), tmp_path / "m.slm", data.options.to_dict())
+    sl.save(sl.train(data, "sa-bfgs"), tmp_path / "m.slm")
     with pytest.raises(sl.InputError, match="is in g, but the column was in kg"):
         sl.load(tmp_path / "m.slm").predict_proba("900 g")
 
@@ -148,7 +148,15 @@ def test_saving_with_the_data_options_keeps_the_units(tmp_path):
 def test_the_dialect_of_training_is_only_a_hint(tmp_path, delimiter, encoding):
     yes, no = "жду", "люблю"
     (tmp_path / "train.csv").write_text("x!k!a!b\n" + f"{yes}!1!9!1\n{no}!1!1!9\n" * 2, "koi8-r")
-    model = fitted(tmp_path / "train.csv", tmp_path, "--delimiter", "!", "--encoding", "koi8-r")
+    model = fitted(
+        tmp_path / "train.csv",
+        tmp_path,
+        "--delimiter",
+        "!",
+        "--encoding",
+        "koi8-r",
+        "--no-calibrate",
+    )
     (tmp_path / "later.csv").write_text(f"x!k\n{yes}!1\n{no}!1\n".replace("!", delimiter), encoding)
     np.testing.assert_allclose(
         predicted(model, tmp_path / "later.csv")[:, 0], [0.9, 0.1], atol=0.01

@@ -7,8 +7,10 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from softlabel.errors import InputError
 from softlabel.columns.encoder import TableEncoder
+from softlabel.data import DataOptions, read
+from softlabel.data.reading.whole import read_inputs
+from softlabel.errors import InputError
 from softlabel.io.frames import as_frame
 
 

@@ -14,6 +14,7 @@ from softlabel.cli import main
 from softlabel.persist.model_file import read_model
 from softlabel.pretrained.frozen import Pretrained
 
+pytestmark = [pytest.mark.slow, pytest.mark.extras]
 if not os.environ.get("CI"):
     pytest.skip("set CI=true to run the pretrained models", allow_module_level=True)
 library = pytest.importorskip("sentence_transformers")

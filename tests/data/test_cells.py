@@ -5,7 +5,8 @@ import json
 import polars as pl
 import pytest
 
-from softlabel.data import read, read_inputs
+from softlabel.data import read
+from softlabel.data.reading.whole import read_inputs
 from softlabel.errors import InputError
 from softlabel.io.notes import warns
 

@@ -2,7 +2,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from softlabel.data import DataOptions, read_chunks, read_input_chunks, read_with
+from softlabel.data import DataOptions
+from softlabel.data.reading.chunks import read_chunks, read_input_chunks
+from softlabel.data.reading.whole import read_with
 from softlabel.errors import InputError
 
 OPTIONS = DataOptions(id=("item",), vote="vote", abstain=("skip",))

@@ -4,7 +4,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from softlabel.data import DataOptions, read, read_chunks, read_inputs, read_with
+from softlabel.data import DataOptions, read
+from softlabel.data.reading.chunks import read_chunks
+from softlabel.data.reading.whole import read_inputs, read_with
 from softlabel.errors import InputError
 
 OPTIONS = {"id": "item", "vote": "label"}

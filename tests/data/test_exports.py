@@ -11,7 +11,8 @@ import polars as pl
 import pytest
 
 from softlabel.cli import main
-from softlabel.data import read, read_inputs
+from softlabel.data import read
+from softlabel.data.reading.whole import read_inputs
 from softlabel.errors import InputError
 from softlabel.io.writing import write_table
 

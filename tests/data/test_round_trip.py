@@ -15,7 +15,8 @@ import xlsxwriter
 from scipy import io as matlab
 from scipy import sparse
 
-from softlabel.data import DataOptions, read, read_inputs, read_with
+from softlabel.data import DataOptions, read
+from softlabel.data.reading.whole import read_inputs, read_with
 
 LABEL_POOLS = (
     ["cat", "dog", "None", "NA", "süß", "so, so", 'the "best"', "it's", "a;b"],
@@ -171,7 +172,7 @@ def test_tables(tmp_path, shape, form, seed):
     votes.check(data, has_counts=has_counts)
     if seed == 0:
         remembered = DataOptions.from_dict(json.loads(json.dumps(data.options.to_dict())))
-        votes.check(read_with(source, remembered, data.labels[::-1]), has_counts=has_counts)
+        votes.check(read_with(source, remembered, {"": data.labels[::-1]}), has_counts=has_counts)
         inputs = read_inputs(source, remembered)
         assert (inputs.ids, inputs.X.to_dicts()) == (data.ids, data.X.to_dicts())
 

@@ -2,8 +2,8 @@ import polars as pl
 import pytest
 
 import softlabel as sl
-from softlabel.data import read_chunks
-from softlabel.data.scale import scale_values
+from softlabel.data.reading.chunks import read_chunks
+from softlabel.data.scale import scale_of
 
 
 def read(votes, ordered, **options):
@@ -24,7 +24,7 @@ def read(votes, ordered, **options):
 def test_the_labels_take_the_order_of_the_scale(votes, ordered, labels, values):
     data = read(votes, ordered)
     assert data.labels == labels
-    assert scale_values(data.labels, data.options).tolist() == values
+    assert scale_of(data.labels, data.options).tolist() == values
     tops = [data.labels[column] for column in data.y.argmax(axis=1)]
     assert tops == data.votes["label"].to_list() == read(votes, None).votes["label"].to_list()
 

@@ -9,7 +9,9 @@ import pytest
 
 import softlabel as sl
 from softlabel.cli import main
-from softlabel.data import DataOptions, read, read_chunks, read_with
+from softlabel.data import DataOptions, read
+from softlabel.data.reading.chunks import read_chunks
+from softlabel.data.reading.whole import read_with
 from softlabel.errors import InputError
 from softlabel.io.notes import warns
 

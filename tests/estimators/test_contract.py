@@ -136,7 +136,7 @@ def spoiled(array, value):
     [
         (lambda X, y: (spoiled(X, np.nan), y), "NaN or infinity, first in row 3, column 1"),
         (lambda X, y: (sparse.csr_matrix(spoiled(X, np.inf)), y), "row 3, column 1"),
-        (lambda X, y: (spoiled(X, 1e200), y), "too large"),
+        (lambda X, y: (X * 1e200, y), "too large"),
         (lambda X, y: (X, spoiled(y, -0.1)), "negative"),
         (lambda X, y: (X, y * 20), "sl.normalize"),
         (lambda X, y: (X[1:], y), "119 rows but y has 120"),

@@ -94,7 +94,7 @@ def test_stored_boosted_trees_predict_as_lightgbm_does(monkeypatch, tmp_path):
     )
     model = sl.BoostedClassifier(n_estimators=20, early_stopping=False).fit(X, y)
     raw = boosters[0].predict(
-        model.model_.predictor.trees.scaling.apply(X, np.float32), raw_score=True
+        model.model_.heads[""].predictor.trees.scaling.apply(X, np.float32), raw_score=True
     )
     sl.save(model, tmp_path / "model.slm")
     monkeypatch.setitem(sys.modules, "lightgbm", None)

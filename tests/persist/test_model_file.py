@@ -99,6 +99,10 @@ def test_any_cut_or_changed_byte_is_refused_or_harmless(saved, soft_data):
         np.testing.assert_allclose(loaded.predict_proba(soft_data[0]), expected, atol=1e-10)
 
 
+def head_of(parts):
+    return parts["model"]["record"][1]["heads"]["mapping"][""]["record"][1]
+
+
 def edit(name, old, new):
     return lambda members: members.update({name: members[name].replace(old, new)})
 
@@ -108,7 +112,7 @@ def edit(name, old, new):
     [
         (edit("manifest.json", b'"format": 3', b'"format": 4'), "Upgrade softlabel"),
         (edit("manifest.json", b"softmax", b"sigmoid"), "manifest was altered"),
-        (edit("arrays/1.npy", b"<f8", b"<i8"), "arrays/1.npy was altered"),
+        (edit("arrays/1.npy", b"False", b"True "), "arrays/1.npy was altered"),
         (lambda members: members.update({"extra.py": b""}), "altered"),
         (lambda members: members.pop("manifest.json"), "no manifest"),
         (lambda members: members.update({"arrays/0.npy": bytes(2**25)}), "oversized"),
@@ -123,14 +127,14 @@ def test_a_repacked_file_is_refused(saved, change, words):
 @pytest.mark.parametrize(
     "change",
     [
-        lambda model: model.update(estimator="os.system"),
-        lambda model: model["predictor"]["record"].__setitem__(0, "subprocess.Popen"),
-        lambda model: model.update(n_features=6),
-        lambda model: model.update(classes={"strings": ["a", "b"]}),
+        lambda parts: parts["estimator"]["mapping"].update(name="os.system"),
+        lambda parts: head_of(parts)["predictor"]["record"].__setitem__(0, "subprocess.Popen"),
+        lambda parts: parts["model"]["record"][1]["inputs"]["record"][1].update(count=6),
+        lambda parts: head_of(parts).update(classes={"strings": ["a", "b"]}),
     ],
 )
 def test_sound_checksums_do_not_excuse_unknown_or_mismatched_parts(saved, change):
-    model, arrays = archive.read(saved)
+    _, model, arrays = archive.read(saved)
     change(model)
     archive.write(saved, model, arrays)
     with pytest.raises(sl.InputError, match="not a valid softlabel model file"):

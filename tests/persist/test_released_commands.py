@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +13,7 @@ from softlabel.cli import main
 
 FOLDER = Path(__file__).parent / "format_1" / "from_files"
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
-FORMAT_2 = Path(__file__).parent / "format_2"
+MARKS = dict.fromkeys(("embedded", "tuned"), (pytest.mark.slow, pytest.mark.extras))
 
 
 def predicted(model, rows, capsys, *options):
@@ -44,14 +43,18 @@ def test_an_embedding_still_cuts_long_texts_where_it_did(tmp_path, capsys):
     np.testing.assert_allclose(np.log(found), np.log(expected), atol=0.01)
 
 
-@pytest.mark.parametrize("model", sorted(FORMAT_2.glob("*.slm")), ids=lambda path: path.stem)
-def test_format_2_files_predict_as_they_did(model, tmp_path, capsys, monkeypatch):
+@pytest.mark.parametrize(
+    "model",
+    [
+        pytest.param(path, id=f"{path.parent.name}-{path.stem}", marks=MARKS.get(path.stem, ()))
+        for path in sorted(Path(__file__).parent.glob("format_[!1]/*.slm"))
+    ],
+)
+def test_later_formats_predict_as_they_did(model, tmp_path, capsys, monkeypatch):
     monkeypatch.setenv("SOFTLABEL_CACHE", str(tmp_path))
-    if needs_torch := model.stem in ("embedded", "tuned"):
-        if not os.environ.get("CI"):
-            pytest.skip("set CI=true to run the pretrained models")
+    if needs_torch := model.stem in MARKS:
         pytest.importorskip("sentence_transformers")
     expected = pl.read_csv(model.with_suffix(".csv"))
     sets = ["--coverage", "0.8"] if "set" in expected.columns else []
-    found = predicted(model, FORMAT_2 / "later.csv", capsys, *sets)
+    found = predicted(model, model.with_name("later.csv"), capsys, *sets)
     assert_frame_equal(found, expected, abs_tol=1e-3 if needs_torch else 1e-5)

@@ -54,7 +54,7 @@ def test_auto_aims_at_any_measure_and_keeps_its_aim_in_files(tmp_path):
     model = sl.train(sl.Data.from_arrays(X[:150], y[:150]), metric="intersection")
     aimed, plain = (
         model.predict_proba(X[150:]),
-        model.model_.predictor.expected.predict_proba(X[150:]),
+        model.model_.heads[""].predictor.expected.predict_proba(X[150:]),
     )
     assert sl.metrics.intersection(y[150:], aimed) > sl.metrics.intersection(y[150:], plain) + 0.02
     assert model.leaderboard_["intersection"].is_sorted(descending=True)

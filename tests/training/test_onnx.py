@@ -1,6 +1,5 @@
 import json
 import unicodedata
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,12 +9,12 @@ from scipy import sparse
 
 import softlabel as sl
 from softlabel.export import onnx_model
+from softlabel.export.onnx_predictors import probabilities_of
+from softlabel.model.fitted import Head, Model
+from softlabel.model.layers import Linear
+from softlabel.model.reshaped import Reshaped, Shape
 from softlabel.persist import records
 from softlabel.persist.model_file import read_model
-from softlabel.export.onnx_predictors import probabilities_of
-from softlabel.model.layers import Linear
-from softlabel.model.fitted import Model
-from softlabel.model.reshaped import Reshaped, Shape
 
 pytest.importorskip("onnx")
 runtime = pytest.importorskip("onnxruntime")
@@ -81,7 +80,9 @@ def test_models_of_plain_matrices(exported, soft_data, model, form):
 @pytest.mark.parametrize("shape", [Shape(1.5, 0.1, 0.01), Shape(0.8, 0.2, 0.0, 2.0)])
 def test_a_model_aimed_at_a_measure(exported, soft_data, shape):
     model = sl.SA_BFGS().fit(*soft_data)
-    model.model_ = replace(model.model_, predictor=Reshaped(model.model_.predictor, shape))
+    model.model_ = model.model_.with_head(
+        predictor=Reshaped(model.model_.heads[""].predictor, shape)
+    )
     (probabilities,) = exported(model).run(["probabilities"], {"features": soft_data[0]})
     np.testing.assert_allclose(probabilities, model.predict_proba(soft_data[0]), atol=1e-6, rtol=0)
 
@@ -184,7 +185,7 @@ def test_a_category_is_matched_as_by_predict_or_the_graph_fails(exported, levels
 
 def test_every_predictor_has_a_form():
     predictors = {cls for cls in records._CLASSES.values() if hasattr(cls, "predict_proba")}
-    assert predictors - set(probabilities_of.registry) == {Model}
+    assert predictors - set(probabilities_of.registry) == {Head, Model}
 
 
 def test_what_cannot_be_exported_is_named_and_pointed_to_serve(exported, soft_data, tmp_path):
@@ -195,7 +196,7 @@ def test_what_cannot_be_exported_is_named_and_pointed_to_serve(exported, soft_da
     sl.save(sl.SA_BFGS().fit(X, y), tmp_path / "m.slm")
     unknown = {"part object": object(), "link 'new'": Linear(np.ones((4, 5)), np.ones(4), "new")}
     for name, predictor in unknown.items():
-        model = replace(read_model(tmp_path / "m.slm"), predictor=predictor)
+        model = read_model(tmp_path / "m.slm").with_head(predictor=predictor)
         with pytest.raises(sl.InputError, match=name):
             onnx_model.export(model, tmp_path / "m.onnx")
     assert not (tmp_path / "m.onnx").exists()

@@ -100,7 +100,9 @@ def test_a_papers_method_is_as_published_only_when_asked(data):
     ],
 )
 def test_training_calibrates_unless_told_otherwise(data, method, keywords, calibrated):
-    assert (sl.train(data, method, **keywords).model_.calibration is not None) == calibrated
+    assert (
+        sl.train(data, method, **keywords).model_.heads[""].calibration is not None
+    ) == calibrated
 
 
 def test_the_settings_of_an_instance_stay_as_given(data):

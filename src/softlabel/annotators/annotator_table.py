@@ -5,10 +5,10 @@ import polars as pl
 
 from softlabel.crowd import habits
 from softlabel.crowd.accuracy import accuracies
+from softlabel.crowd.agreement import several_by_one
 from softlabel.crowd.crowd_fit import Fit
 from softlabel.crowd.pooled import pooled
 from softlabel.data import Data
-from softlabel.crowd.agreement import several_by_one
 from softlabel.data.dataset import enum_of
 from softlabel.data.items import categories
 

@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, overload
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -19,7 +19,8 @@ from softlabel.crowd.lone_votes import with_lone_votes_upheld
 from softlabel.crowd.panel import Panel
 from softlabel.crowd.pooled import pooled
 from softlabel.crowd.published import PUBLISHED
-from softlabel.data import Data, Questions
+from softlabel.data import Data
+from softlabel.data.dataset import check_is_data
 from softlabel.data.gold import read_gold
 from softlabel.errors import InputError, InputWarning
 from softlabel.io.table import nearest
@@ -100,10 +101,9 @@ def consensus(
         >>> found.chosen == truth, found.annotators["annotator", "flag"].row(0)
         (True, ('cy', 'reversed'))
     """
-    if isinstance(data, Questions):
-        raise InputError("consensus takes one question at a time. Pass data[NAME].")
-    if not isinstance(data, Data):
-        raise InputError("consensus takes a Data. Make one with sl.read.")
+    check_is_data(data, "consensus")
+    if data.parts:
+        raise InputError("consensus takes one question at a time. Name it in --vote.")
     method, embed = _method_named(method), request(embed, pretrained)
     if embed is not None and (method != "auto" or not data.X.shape[1]):
         raise InputError(
@@ -120,35 +120,27 @@ def consensus(
     return Consensus(found, data.ids, data.labels, data, panel)
 
 
-@overload
 def with_target(
-    data: Data, target: str, *, gold: Any = ..., embed: Any = ..., seed: int = ...
-) -> Data: ...
-@overload
-def with_target(
-    data: Questions, target: str, *, gold: Any = ..., embed: Any = ..., seed: int = ...
-) -> Questions: ...
-def with_target(
-    data: Data | Questions,
+    data: Data,
     target: str,
     *,
     gold: Any = None,
     embed: str | None = None,
     seed: int = 0,
-) -> Data | Questions:
+) -> Data:
     """`data` as it is for the target "votes"; for "consensus", with that in place of the shares."""
     check_target_name(target)
     if target == "votes":
         if gold is not None:
-            raise InputError("Only the consensus uses --gold. Add --target consensus.")
+            raise InputError("Only the consensus uses --gold. Make 'consensus' the --target.")
         return data
-    if isinstance(data, Questions):
+    if data.parts:
         if gold is not None:
             raise InputError("--gold holds the answers to one question. Name that one in --vote.")
         each = {
             name: with_target(own, target, embed=embed, seed=seed) for name, own in data.items()
         }
-        return replace(data, each=each)
+        return data.with_questions(each)
     found = consensus(data, gold=gold, embed=embed, random_state=seed)
     # The consensus is already less sure where votes are few, so items need no weights.
     return replace(data, y=found.probabilities, counts=None, votes=None, weights=None)

@@ -15,6 +15,7 @@ from typing import Any
 from cyclopts import App, CycloptsError, Parameter
 
 from softlabel._progress import shown
+from softlabel._route import command_line
 from softlabel._version import __version__
 from softlabel.cli.output import note
 from softlabel.cli.paths import check_paths
@@ -41,6 +42,7 @@ for _position, _name in enumerate(_COMMANDS):
     app.command(getattr(import_module(f"{__name__}.{_name}"), _name), sort_key=_position)
 
 
+@command_line()
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status: 0, or 2 for bad input."""
     for stream in (sys.stdout, sys.stderr):

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from cyclopts import Parameter
 
@@ -64,14 +64,14 @@ def compare(
     datasets = [load_data(name, flags) for name in data]
     if len({one.name for one in datasets}) < len(datasets):
         datasets = [replace(one, name=name) for one, name in zip(datasets, data, strict=True)]
-    rounds: dict[str, Any] = {} if repeats is None else {"repeats": repeats}
     tested = None if test is None else read_like(test, datasets[0], flags)
     result = run_comparison(
-        datasets, names_in(methods), folds=folds, test_size=test_size, metric=metric,
+        datasets, names_in(methods), repeats=repeats, folds=folds,
+        test_size=test_size, metric=metric,
         tune=not no_tune, calibrate=not no_calibrate, random_state=seed, test=tested,
         allow_seen=allow_seen, allow_drift=allow_drift,
         embed=embed, pretrained=pretrained, gold=gold, target=names_in(target),
-        **(run or RunFlags()).keywords(), **rounds,
+        **(run or RunFlags()).keywords(),
     )  # fmt: skip
     words = ["softlabel", "fit", data[0], *(flags or DataFlags()).words()]
     result = replace(result, fit_command=" ".join(map(quoted, words)))

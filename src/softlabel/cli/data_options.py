@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
 
@@ -12,9 +12,8 @@ from softlabel.errors import InputError
 from softlabel.io.notes import warns
 
 if TYPE_CHECKING:
-    from softlabel.data import Data, DataOptions, Questions
+    from softlabel.data import Data, DataOptions
 
-_Read = TypeVar("_Read", bound="Data | Questions")
 # A list option may be repeated, and its values may start with a hyphen: --map -1=bad.
 _Names = Annotated[
     list[str] | None, Parameter(allow_leading_hyphen=True, negative=(), json_list=False)
@@ -108,7 +107,7 @@ def print_notes(notes: Iterable[str]) -> None:
 def open_data(name_or_path: str | Path, flags: DataFlags | None = None) -> "Data":
     """Read a file or folder, or load the known data set of that name."""
     from softlabel import datasets
-    from softlabel.data import read_with
+    from softlabel.data.reading.whole import read_with
 
     options = (flags or DataFlags()).options()
     path = Path(name_or_path)
@@ -122,27 +121,16 @@ def open_data(name_or_path: str | Path, flags: DataFlags | None = None) -> "Data
     return datasets.load(str(name_or_path))
 
 
-def open_questions(name_or_path: str | Path, flags: DataFlags | None) -> "Data | Questions":
-    """`open_data`, for a command that also takes several questions."""
-    from softlabel.data import read_questions
-
-    options = (flags or DataFlags()).options()
-    if options.has_questions:
-        return read_questions(name_or_path, options)
-    return open_data(name_or_path, flags)
-
-
 def load_data(name_or_path: str | Path, flags: DataFlags | None = None) -> "Data":
     """`open_data`, with its notes printed on standard error."""
     return told(open_data(name_or_path, flags))
 
 
-def told(data: _Read) -> _Read:
+def told(data: "Data") -> "Data":
     """The same data, with its notes printed on standard error."""
     from softlabel.columns.repeats import repeats_note
-    from softlabel.data.questions import all_items
 
     print_notes(data.notes)
-    if repeats := repeats_note(all_items(data).X):
+    if repeats := repeats_note(data.X):
         note(f"Note: {repeats}")
     return data

@@ -36,6 +36,8 @@ def enhance(
     settings = {"temperature": temperature, "random_state": seed}
     enhancer.set_params(**{key: settings[key] for key in settings.keys() & enhancer.get_params()})
     items = load_data(data, flags)
+    if items.parts:
+        raise InputError("enhance takes one question at a time. Name it in --vote.")
     if not items.X.shape[1] and not isinstance(enhancer, protocol.METHODS["baseline"]):
         raise InputError(f"{items.name} has no input columns. Add some with --join FILE.")
     graded = (targets.is_top(items.y) != (items.y > 0)).any()

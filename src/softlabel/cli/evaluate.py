@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from softlabel.cli.data_options import DataFlags, open_questions, print_notes
+from softlabel.cli.data_options import DataFlags, open_data, print_notes
 from softlabel.cli.flags import AllowDrift, AllowSeen, Overwrite, Switch
 from softlabel.cli.later_data import check_reports, later_options, voted_chunks
 from softlabel.cli.output import publish
@@ -40,7 +40,7 @@ def evaluate(
         chunks = voted_chunks(data, options, stored)
         result = scoring.evaluate_model(stored, chunks, allow_seen, allow_drift)
     else:
-        votes = open_questions(data, flags)
+        votes = open_data(data, flags)
         print_notes(votes.notes)
         result = scoring.evaluate(model, votes)
     publish(result, report, json=json)

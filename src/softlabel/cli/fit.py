@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from softlabel.cli.data_options import DataFlags, open_questions, told
+from softlabel.cli.data_options import DataFlags, open_data, told
 from softlabel.cli.flags import Embed, Output, Overwrite, Pretrained, Seed
 from softlabel.cli.later_data import noted
 from softlabel.cli.output import note, table
@@ -53,12 +53,11 @@ def fit(
         gold: A file of expert labels for some items, which the consensus then uses.
     """
     from softlabel.annotators.consensus import with_target
-    from softlabel.data import Data
     from softlabel.data.reading.chunks import is_large_folder
     from softlabel.estimators.registry import method_named
     from softlabel.persist.model_file import save
     from softlabel.pretrained.frozen import request
-    from softlabel.training.train import Recipe
+    from softlabel.training.recipe import Recipe
 
     flags = flags or DataFlags()
     large = is_large_folder(data) and not flags.options().has_questions
@@ -75,9 +74,9 @@ def fit(
     else:
         if large:
             note(f"Note: Reading all of {data} into memory. Only a network on the votes streams.")
-        votes = told(open_questions(data, flags))
+        votes = told(open_data(data, flags))
         votes = with_target(votes, target, gold=gold, embed=embed, seed=seed)
-        model = recipe.fit(votes) if isinstance(votes, Data) else recipe.fit_questions(votes)
+        model = recipe.fit_questions(votes) if votes.parts else recipe.fit(votes)
         items = len(votes.ids)
         save(model, output)
     if (leaderboard := getattr(model, "leaderboard_", None)) is not None:
@@ -105,7 +104,7 @@ def _parse_settings(settings: list[str]) -> dict[str, Any]:
 def _stream(
     model: Any, calibrate: bool, folder: str, flags: DataFlags, output: Path
 ) -> tuple[Any, int]:
-    from softlabel.data import read_chunks
+    from softlabel.data.reading.chunks import read_chunks
     from softlabel.persist.model_file import save
     from softlabel.training.streaming import fit_stream
 
@@ -113,5 +112,5 @@ def _stream(
     done = fit_stream(model, chunks, output.resolve().parent, calibrate=calibrate)
     if done.held_out_score is not None:
         note(f"After {done.passes} passes: {model.metric} {done.held_out_score:.4f} held out.")
-    save(done.model, output, done.options.to_dict())
+    save(done.model, output)
     return done.model, done.items

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from softlabel._text import printable
-from softlabel.cli.data_options import DataFlags, open_questions
+from softlabel.cli.data_options import DataFlags, open_data
 from softlabel.cli.flags import Overwrite
 from softlabel.cli.output import note, table
 
@@ -29,15 +29,13 @@ def inspect(
         json: Print one JSON object.
         report: Also write a page on the state of the labelling, to this .html or .md file.
     """
-    from softlabel.data.questions import each_question
     from softlabel.experiment.summary import summarize
     from softlabel.report.rendering import format_of
 
     if report is not None:
         format_of(report)
-    votes = open_questions(data, flags)
-    questions = each_question(votes)
-    each = {question: summarize(own) for question, own in questions.items()}
+    votes = open_data(data, flags)
+    each = {question: summarize(own) for question, own in votes.items()}
     if "" in each:
         facts, sections = each[""], _question(each[""])
     else:
@@ -51,7 +49,7 @@ def inspect(
     if report is not None:
         from softlabel.experiment.labelling import LabellingReport, state_of
 
-        states = {question: state_of(own) for question, own in questions.items()}
+        states = {question: state_of(own) for question, own in votes.items()}
         LabellingReport(votes.name, states).write(report)
         note(f"Wrote {report}.")
 

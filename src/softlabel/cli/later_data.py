@@ -8,52 +8,48 @@ from softlabel.cli.data_options import DataFlags, print_notes
 from softlabel.cli.paths import check_writable
 
 if TYPE_CHECKING:
-    from softlabel.data import Data, DataOptions, Inputs, Questions
-    from softlabel.model.questions import AnyModel
+    from softlabel.data import Data, DataOptions, Inputs
+    from softlabel.model.fitted import Model
 
-_Chunk = TypeVar("_Chunk", "Data", "Inputs", "Questions")
+_Chunk = TypeVar("_Chunk", "Data", "Inputs")
 
 
-def later_options(model: "AnyModel", flags: DataFlags | None) -> "DataOptions":
+def later_options(model: "Model", flags: DataFlags | None) -> "DataOptions":
     """The flags, laid over the options that the model remembers and the inputs that it takes."""
     remembered = model.data_options
-    if model.encoder is not None:
-        remembered = model.encoder.later_options(remembered)
+    if model.inputs.encoder is not None:
+        remembered = model.inputs.encoder.later_options(remembered)
     return (flags or DataFlags()).options(remembered)
 
 
 def input_chunks(source: str, options: "DataOptions") -> Iterator["Inputs"]:
     """Every item, with or without votes."""
-    from softlabel.data import read_input_chunks, read_inputs
-    from softlabel.data.reading.chunks import is_large_folder
+    from softlabel.data.reading.chunks import is_large_folder, read_input_chunks
+    from softlabel.data.reading.whole import read_inputs
 
     if is_large_folder(source):
         return noted(read_input_chunks(source, options))
     return noted([read_inputs(_path(source), options)])
 
 
-def voted_chunks(
-    source: str, options: "DataOptions", model: "AnyModel"
-) -> Iterator["Data | Questions"]:
+def voted_chunks(source: str, options: "DataOptions", model: "Model") -> Iterator["Data"]:
     """The items that have votes, over a model's labels."""
-    from softlabel.data import read_chunks, read_questions, read_with
-    from softlabel.data.reading.chunks import is_large_folder
-    from softlabel.model.questions import labels_by_question
+    from softlabel.data.reading.chunks import is_large_folder, read_chunks
+    from softlabel.data.reading.whole import read_with
 
-    labels = labels_by_question(model)
-    if "" not in labels:
-        return noted([read_questions(source, options, labels)])
-    if is_large_folder(source):
-        return noted(read_chunks(source, options, labels[""]))
-    return noted([read_with(_path(source), options, labels[""])])
+    if is_large_folder(source) and not options.has_questions:
+        return noted(read_chunks(source, options, model.labels))
+    return noted([read_with(_path(source), options, model.labels)])
 
 
 def read_like(source: str, first: "Data", flags: DataFlags | None) -> "Data":
     """Votes with the labels and the kinds of input of data that was read before."""
-    from softlabel.data import read_with
+    from softlabel.data.reading.whole import read_with
 
     options = (flags or DataFlags()).options(first.options.to_dict())
-    return next(noted([read_with(_path(source), options, first.labels)]))
+    return next(
+        noted([read_with(_path(source), options, {q: own.labels for q, own in first.items()})])
+    )
 
 
 def check_reports(reports: Iterable[Path] | None, source: str, options: "DataOptions") -> None:

@@ -1,6 +1,6 @@
 """softlabel review."""
 
-from softlabel.cli.data_options import DataFlags, open_questions, told
+from softlabel.cli.data_options import DataFlags, open_data, told
 from softlabel.cli.flags import Embed, Overwrite, Pretrained, Seed, TableOutput
 from softlabel.cli.output import note
 
@@ -28,14 +28,13 @@ def review(
         method: The method whose out-of-fold predictions are set against the votes.
         seed: The seed of the folds.
     """
-    from softlabel.data.questions import each_question
     from softlabel.estimators.registry import method_named
     from softlabel.experiment.review import review as rank_items
     from softlabel.io.writing import write_table
 
     method = method_named(method).name
-    votes = told(open_questions(data, flags))
-    questions = list(each_question(votes).values())
+    votes = told(open_data(data, flags))
+    questions = list(votes.values())
     if not questions[0].features:
         note("Note: There are no inputs, so the list rests on the votes alone.")
     listed = rank_items(

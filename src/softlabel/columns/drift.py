@@ -7,6 +7,8 @@ the training source pass at any size. A few odd cells only draw a warning.
 import math
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
@@ -28,6 +30,20 @@ _OTHER_UNIT, _FAR = 1.5, 20
 # Rows of one speaker or site are alike, so a few of them count for little.
 _FEWEST_ROWS, _FEWEST_FOR_SMALL_SHIFTS = 3, 10
 _UNLIKELY = 1e-4
+_is_allowed = ContextVar("drift is allowed", default=False)
+
+
+@contextmanager
+def allowed(allow: bool = True) -> Iterator[None]:
+    """Refuse no rows inside the block, however deep in a user's own code they are predicted.
+
+    Rows that we hold out ourselves are scored as they come: a group may well be unlike the rest.
+    """
+    token = _is_allowed.set(allow or _is_allowed.get())
+    try:
+        yield
+    finally:
+        _is_allowed.reset(token)
 
 
 @dataclass(frozen=True)
@@ -64,6 +80,8 @@ def checker(sizes: Sizes | None, encoder: "TableEncoder | None") -> Callable[[An
 
 
 def _check(sizes: Sizes | None, encoder: "TableEncoder | None", rows: Any) -> None:
+    if _is_allowed.get():
+        return
     found = [] if encoder is None else [*_empty(rows, encoder), *_new_levels(rows, encoder)]
     if sizes is not None and not matrices.is_sparse(rows):
         found += _other_units(rows, sizes)

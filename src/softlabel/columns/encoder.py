@@ -10,6 +10,7 @@ import polars as pl
 
 from softlabel._types import Array, Matrix
 from softlabel.columns.columns import DATE_PARTS, Categories, Numbers, date_numbers
+from softlabel.columns.embedded import Embedded
 from softlabel.columns.feature_blocks import MOST_DENSE_LEVELS, Block, views_of
 from softlabel.columns.rows import parsed_rows, short_texts
 from softlabel.columns.text import FEW_CHARACTERS, Tfidf, Vocabulary
@@ -20,7 +21,7 @@ from softlabel.io.kinds import kind_of
 from softlabel.io.parsers import Parser
 from softlabel.io.table import listing
 from softlabel.matrices import View
-from softlabel.pretrained.frozen import Embedded, Pretrained, models_for
+from softlabel.pretrained.frozen import Pretrained, models_for
 from softlabel.pretrained.onnx_encoder import Embedding
 from softlabel.pretrained.tuned import Tuned
 from softlabel.targets import check_weights

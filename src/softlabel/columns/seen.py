@@ -120,11 +120,10 @@ def _bits_of(rows: Any) -> float:
         counts = np.unique(values if isinstance(values, np.ndarray) else _of_texts(values),
                            return_counts=True)[1]  # fmt: skip
         own = math.log2((len(values) ** 2 / 2) / (1 + (counts * (counts - 1)).sum() / 2))
-        if 2 * len(counts) > len(values) and isinstance(values, list):
+        is_varied = 2 * len(counts) > len(values)
+        if is_varied and isinstance(values, list):
             own = max(own, _BITS_A_LETTER * float(np.median([len(text) for text in values])))
-        elif (
-            2 * len(counts) > len(values) and np.mean(np.abs(values - values.round(3)) > 1e-5) > 0.5
-        ):
+        elif is_varied and np.mean(np.abs(values - np.round(values, 3)) > 1e-5) > 0.5:
             own = max(own, _BITS_OF_A_MEASUREMENT)
         if (bits := bits + own) > 64:
             break

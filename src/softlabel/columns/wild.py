@@ -52,7 +52,7 @@ def hiding_lone_values(X: Matrix, bounds: Array | None) -> Array | None:
         bounds[:, np.bincount(X.indices, minlength=X.shape[1]) == 1] = 0.0
     else:
         varies = (np.diff(np.sort(X[:3], axis=0), axis=0) > 0).all(axis=0)
-        for column, values in _filled_columns(X, ~varies):
+        for column, values in _filled_columns(X, np.asarray(~varies)):
             if len(values) <= 2:
                 bounds[:, column] = 0.0
             elif np.count_nonzero(values != (usual := np.median(values[:3]))) == 1:

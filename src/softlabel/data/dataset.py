@@ -1,6 +1,8 @@
 """What reading returns: items with their inputs, and their votes as distributions."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,6 +14,7 @@ from softlabel.data.options import DataOptions
 from softlabel.errors import InputError
 from softlabel.io.frames import as_frame
 from softlabel.io.notes import raise_warnings
+from softlabel.io.table import listing
 from softlabel.targets import check_distributions, column_names, one_hot
 
 # The number of votes at which an item has half of the largest possible weight.
@@ -48,8 +51,12 @@ class Inputs(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Data:
-    """Items with inputs and votes.
+class Data(Mapping[str, "Data"]):
+    """Items with inputs and votes, on one question or several.
+
+    With several, it maps each question's name to a `Data` of the items that have votes on it. Its
+    own `y` then has the questions side by side, with zeros where an item skips one. With
+    `multi_label`, each label is a question, whose own labels are no and yes.
 
     Attributes:
         X: A polars frame of the inputs; an array or sparse matrix for MATLAB and NumPy files.
@@ -71,11 +78,16 @@ class Data:
             names nobody. None where the file holds totals or shares, and no single votes.
         unvoted: The inputs and ids of the items that were left out for having no vote that
             counts, or None.
+        parts: The `Data` of each question, if there are several.
 
     Examples:
         >>> data = sl.Data.from_arrays([[0.5], [2.0]], ["cat", "dog"])
         >>> data.labels, data.y.tolist()
         (['cat', 'dog'], [[1.0, 0.0], [0.0, 1.0]])
+        >>> votes = pl.DataFrame({"rude": ["yes", "no", "no"], "topic": ["food", None, "price"]})
+        >>> data = sl.read(votes, questions="rude,topic")
+        >>> list(data), data["topic"].labels, data["topic"].ids
+        (['rude', 'topic'], ['food', 'price'], ['1', '3'])
     """
 
     X: Any
@@ -92,10 +104,48 @@ class Data:
     dropped: dict[str, list[str]] = field(default_factory=dict)
     votes: pl.DataFrame | None = None
     unvoted: Inputs | None = None
+    parts: dict[str, "Data"] = field(default_factory=dict)
+
+    __eq__, __hash__ = object.__eq__, object.__hash__  # a Mapping's would compare the arrays
 
     def __repr__(self) -> str:
-        sizes = f"{len(self.y)} items, {len(self.features)} inputs, {len(self.labels)} labels"
-        return f"Data({self.name!r}: {sizes})"
+        answers = f"questions {listing(self)}" if self.parts else f"{len(self.labels)} labels"
+        return f"Data({self.name!r}: {len(self.y)} items, {len(self.features)} inputs, {answers})"
+
+    def __getitem__(self, question: str) -> "Data":
+        """One question's `Data`. A lone question has the empty name."""
+        return (self.parts or {"": self})[question]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.parts or [""])
+
+    def __len__(self) -> int:
+        return len(self.parts) or 1
+
+    def rows_of(self, question: str) -> Array:
+        """The positions of the items that have votes on a question."""
+        start = sum(len(self[name].labels) for name in takewhile(lambda q: q != question, self))
+        return np.flatnonzero(self.y[:, start : start + len(self[question].labels)].any(axis=1))
+
+    def with_questions(
+        self, parts: dict[str, "Data"], rows: Mapping[str, Array] | None = None
+    ) -> "Data":
+        """These items with other votes. `rows` places each question's items, if they have moved."""
+        if "" in parts:
+            return parts[""]
+        y = np.zeros((len(self.ids), sum(len(own.labels) for own in parts.values())))
+        labels: list[str] = []
+        weights, answered = np.zeros((2, len(y)))
+        for question, own in parts.items():
+            places = self.rows_of(question) if rows is None else rows[question]
+            y[places, len(labels) : len(labels) + len(own.labels)] = own.y
+            weights[places] += 1 if own.weights is None else own.weights
+            answered[places] += 1
+            labels += [f"{question}.{label}" for label in own.labels]
+        weights /= np.maximum(answered, 1)
+        return replace(
+            self, y=y, labels=labels, weights=weights, counts=None, votes=None, parts=parts
+        )
 
     @property
     def named_y(self) -> pl.DataFrame:
@@ -144,8 +194,13 @@ class Data:
             votes = votes_on(self.votes, positions_among(rows, len(self.y))[item], ids)
         counts = None if self.counts is None else self.counts[rows]
         weights = None if self.weights is None or not len(rows) else self.weights[rows]
+        parts = {}
+        for question, own in self.parts.items():
+            places = positions_among(self.rows_of(question), len(self.y))[rows]
+            parts[question] = own.take(places[places >= 0])
         return replace(
             self,
+            parts=parts,
             X=take_rows(self.X, rows),
             y=self.y[rows],
             counts=counts,
@@ -178,3 +233,9 @@ def votes_on(votes: pl.DataFrame, items: Array, ids: Any) -> pl.DataFrame:
     """Votes with each one's item given anew, as a position in `ids`. Those with -1 go."""
     votes = votes.select(enum_of(items, ids).alias("item"), "annotator", "label", "weight", "row")
     return votes.drop_nulls(["item", "label"])
+
+
+def check_is_data(given: Any, function: str) -> None:
+    """Refuse anything else, in the words of the function that was called."""
+    if not isinstance(given, Data):
+        raise InputError(f"{function} takes a Data. Make one with sl.read or sl.Data.from_arrays.")

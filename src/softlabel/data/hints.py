@@ -1,7 +1,9 @@
-"""Options as a user can paste them, into a POSIX shell, PowerShell or cmd."""
+"""Options as a user can paste them: into a POSIX shell, PowerShell or cmd, or into Python."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
+from softlabel._route import on_command_line
 from softlabel.data.options import DataOptions
 from softlabel.io.shell import quoted
 from softlabel.io.table import Table
@@ -12,14 +14,19 @@ _FIRST = ("no_header", "id", "labels", "vote", "annotators", "annotator")
 
 def flag(option: str, *names: str) -> str:
     """An option with its value, or its list of names."""
+    if not on_command_line():
+        return f"{option.replace('-', '_')}={names[0] if len(names) == 1 else list(names)!r}"
     if len(names) > 1:
         names = tuple(f'"{name}"' if "," in name else name for name in names)
     return f"--{option} {quoted(','.join(names))}"
 
 
 def command(table: Table, options: DataOptions) -> str:
-    """The `inspect` command that reads a table with these options."""
+    """The `inspect` command, or the call in Python, that reads a table with these options."""
     given = options.to_dict()
+    if not on_command_line():
+        source = repr(table.name) if Path(table.name).exists() else "frame"
+        return f"sl.read({', '.join([source, *(f'{k}={v!r}' for k, v in given.items())])})"
     words = ["softlabel inspect", quoted(table.name)]
     for name in dict.fromkeys(name for name in (*_FIRST, *given) if name in given):
         option, value = name.replace("_", "-"), given[name]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from difflib import get_close_matches
 from typing import NamedTuple
 from unicodedata import normalize
@@ -10,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from softlabel._types import Array
-from softlabel.data.dataset import enum_of
+from softlabel.data.dataset import Data, enum_of, row_numbers
 from softlabel.data.options import DataOptions
 from softlabel.errors import InputError
 from softlabel.io.notes import Note
@@ -165,3 +166,18 @@ def _positions_among(labels: list[str], known: Sequence[str]) -> dict[str, int]:
             "Rename each with --map OLD=NEW, or leave it out with --abstain."
         )
     return positions
+
+
+def over_labels(data: Data, labels: list[str]) -> Data:
+    """The data with a column for each of a model's labels, in that order. Its `votes` go."""
+    if labels == data.labels:
+        return data
+    by_position = row_numbers(len(data.labels), 0)
+    if labels == by_position and not set(data.labels) <= set(labels):
+        return data  # the model learned from an array, whose columns had no names
+    totals = data.y.sum(axis=0)
+    labelling = choose_labels(
+        data.labels, totals, DataOptions(), [], are_columns=True, known=labels
+    )
+    counts = None if data.counts is None else labelling.apply(data.counts)
+    return replace(data, labels=labels, y=labelling.apply(data.y), counts=counts, votes=None)

@@ -165,8 +165,7 @@ class DataOptions:
     def from_dict(cls, options: Mapping[str, Any] | None) -> Self:
         """Build options from keywords, or from the result of `to_dict`."""
         known = [option.name for option in fields(cls)]
-        # Format 1 also listed the spellings of categories here, which its encoder holds anyway.
-        options = {name: value for name, value in (options or {}).items() if name != "levels"}
+        options = options or {}
         for name in options:
             if name not in known:
                 near = get_close_matches(name, known, 1)

@@ -14,7 +14,6 @@ from softlabel.data.dataset import Data, row_numbers
 from softlabel.data.items import factorize, id_text, row_items
 from softlabel.data.labels import label_key
 from softlabel.data.options import DataOptions
-from softlabel.data.questions import Questions, all_items, each_question
 from softlabel.errors import InputError, InputWarning
 from softlabel.io.kinds import as_text
 from softlabel.io.layout import Layout
@@ -41,39 +40,38 @@ class Answers(NamedTuple):
         return Answers(self.labels, self.chosen[rows], probabilities)
 
 
-def answers_in(given: Any, data: Data | Questions) -> dict[str, Answers]:
+def answers_in(given: Any, data: Data) -> dict[str, Answers]:
     """Each question's answers, from a file, a frame, an array, a list or a foreign classifier."""
-    questions, items = each_question(data), all_items(data)
     table = open_source(_as_source(given, data), Layout(), [])
     if not isinstance(table, Table):
         raise InputError(f"{table.name} holds arrays. Give predictions as a table, with their ids.")
     columns = _id_columns(table, data.options)
     if columns:
-        left_out = {i for own in questions.values() for ids in own.dropped.values() for i in ids}
-        table = _matched_rows(table, columns, items.ids, left_out, data.options)
+        left_out = {i for own in data.values() for ids in own.dropped.values() for i in ids}
+        table = _matched_rows(table, columns, data.ids, left_out, data.options)
     elif is_path(given):
         raise InputError(
             f"{table.name} has no column {listing(data.options.id or ['id'])}, to match "
             "predictions to items. Add one; where the votes have no --id, an id is a row number."
         )
-    elif table.frame.height != len(items.ids):
+    elif table.frame.height != len(data.ids):
         raise InputError(
             f"There are {counted(table.frame.height, 'prediction')} for "
-            f"{counted(len(items.ids), 'item')}. Give one for each, in order, or a frame with ids."
+            f"{counted(len(data.ids), 'item')}. Give one for each, in order, or a frame with ids."
         )
     if data.options.multi_label:
-        table = _spread_ticks(table, list(questions), data.options)
+        table = _spread_ticks(table, list(data), data.options)
     return {
-        question: _read(_own_columns(table, question).take(items.rows[question]), own)
-        for question, own in questions.items()
+        question: _read(_own_columns(table, question).take(data.rows_of(question)), own)
+        for question, own in data.items()
     }
 
 
-def _as_source(given: Any, data: Data | Questions) -> Any:
+def _as_source(given: Any, data: Data) -> Any:
     """A path or a frame."""
     if is_path(given) or column_names(given) is not None:
         return given
-    if isinstance(data, Questions):
+    if data.parts:
         raise InputError("For several questions, give a model, or a table such as predict writes.")
     names = data.labels
     if hasattr(given, "predict_proba"):

@@ -69,8 +69,10 @@ def scale_columns(labels: Sequence[str], options: DataOptions) -> list[int]:
     return [list(labels).index(label) for label in scale]
 
 
-def scale_values(labels: Sequence[str], options: DataOptions) -> Array:
-    """Each label's number if they all are numbers, and otherwise its position from 1."""
+def scale_of(labels: Sequence[str], options: DataOptions) -> Array | None:
+    """Each label's number if all have one, else its position from 1. None without a scale."""
+    if not (options := for_question(labels, options)).ordered:
+        return None
     positions = np.argsort(scale_columns(labels, options)) + 1.0
     values = label_values(labels)
     return positions if values is None else values

@@ -22,11 +22,11 @@ from softlabel.estimators.parameters import METRICS, check_parameters, generator
 from softlabel.estimators.pretrained import PretrainedClassifier, TunedSet
 from softlabel.io.table import listing
 from softlabel.losses import CrossEntropy
-from softlabel.model.predictor import Predictor
+from softlabel.matrices import View, is_sparse, stored_values
 from softlabel.model.blend import OnView
 from softlabel.model.decisions import HeldOut
+from softlabel.model.predictor import Predictor
 from softlabel.model.reshaped import Reshaped
-from softlabel.targets import normalize, top_shares
 from softlabel.solvers.aiming import best_shape
 from softlabel.solvers.boosting import lightgbm
 from softlabel.solvers.candidates import boost_members, linear_members, network_members
@@ -38,6 +38,7 @@ from softlabel.solvers.screening import telling_blocks
 from softlabel.solvers.stacking import stack
 from softlabel.solvers.training_set import TrainingSet
 from softlabel.solvers.validation import DISTRIBUTION, TOP_LABEL, Member, Validation, aimed_at
+from softlabel.targets import normalize, top_shares
 
 if TYPE_CHECKING:
     import polars as pl

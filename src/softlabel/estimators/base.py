@@ -15,13 +15,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from softlabel import matrices, targets
 from softlabel._sharing import shared
 from softlabel._types import Array, Matrix
-from softlabel.columns import checking, wild
+from softlabel.columns import checking, drift, wild
 from softlabel.columns.encoder import TableEncoder
+from softlabel.columns.model_inputs import ModelInputs
 from softlabel.columns.repeats import group_codes, repeated_items
 from softlabel.errors import InputError
 from softlabel.estimators.parameters import check_parameters
 from softlabel.model.decisions import HeldOut
-from softlabel.model.fitted import Model, remembered
+from softlabel.model.fitted import Head, Model
 from softlabel.model.predictor import Predictor
 from softlabel.solvers.training_set import TrainingSet
 
@@ -74,8 +75,9 @@ class SoftLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self.model_ = self._model_of(self._fit_on_cluster(X, y, sample_weight))
             return self
         model = self._model_of(self._fit(self._prepare(X, y, sample_weight, groups)))
-        memory = shared(remembered, X, model.encoder, groups) if model.n_features else {}
-        self.model_ = replace(model, **memory)
+        self.model_ = replace(
+            model, inputs=shared(ModelInputs.remembering, model.inputs, X, groups)
+        )
         return self
 
     def predict_proba(self, X: Any, *, allow_drift: bool = False) -> Array:
@@ -91,22 +93,24 @@ class SoftLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             lazy = whole_rows.map_blocks(self.predict_proba, chunks=chunks, meta=np.empty((0, 0)))
             return np.asarray(lazy.compute())
         # scikit-learn's tools expect a model of a plain matrix to take any finite one.
-        allow_drift = allow_drift or self.model_.encoder is None
-        return self.model_.predict_proba(X, type(self).__name__, allow_drift=allow_drift)
+        allow_drift = allow_drift or self.encoder_ is None
+        return self.model_.probabilities(X, type(self).__name__, allow_drift=allow_drift)[""]
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any, *, allow_drift: bool = False) -> Array:
         """The label with the largest probability, for each row."""
-        columns = targets.top_label(self.predict_proba(X))
+        with drift.allowed(allow_drift):
+            columns = targets.top_label(self.predict_proba(X))
         return np.asarray(self.classes_[columns])
 
-    def predict_set(self, X: Any, coverage: float = 0.9) -> Array:
+    def predict_set(self, X: Any, coverage: float = 0.9, *, allow_drift: bool = False) -> Array:
         """Rows x labels: the smallest sets that hold one more vote with the chance `coverage`.
 
         That holds on average over new items like those of training. It takes held-out scores,
         which `auto`, `kernel` and `forest` keep, as does any model that `sl.train` calibrates.
         """
         self._check_fitted()
-        return self.model_.scores().label_sets(self.predict_proba(X), coverage)
+        with drift.allowed(allow_drift):
+            return self.model_.heads[""].scores().label_sets(self.predict_proba(X), coverage)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The name of each feature that the inputs are encoded to: the columns of `coef_`.
@@ -124,11 +128,13 @@ class SoftLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The mean true degree of the predicted label: accuracy, if `y` is hard labels."""
-        columns = targets.top_label(self.predict_proba(X))
+        with drift.allowed():
+            predicted = self.predict_proba(X)
         true = distributions_with_unseen(y, self.classes_)
-        check_lengths(len(columns), len(true))
+        check_lengths(len(predicted), len(true))
         weights = targets.check_weights(sample_weight, len(true))
-        return float(np.average(targets.degree_of(true, columns), weights=weights))
+        credit = targets.credit(true[:, : predicted.shape[1]], predicted)
+        return float(np.average(credit, weights=weights))
 
     def set_embedding(self, model: str | None) -> Self:
         """Add a pretrained model's features for text or images, as `--embed` names it."""
@@ -168,11 +174,15 @@ class SoftLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _model_of(self, predictor: Predictor) -> Model:
         """A predictor, with the labels and the encoding that `_prepare` learned."""
-        return Model(
-            classes=self.classes_, prior=self.prior_, n_features=self.n_features_in_,
-            encoder=self.encoder_, predictor=predictor,
-            held_out=self.__dict__.pop("_held_out", None), bounds=self._bounds,
-        )  # fmt: skip
+        held_out = self.__dict__.pop("_held_out", None)
+        head = Head(
+            classes=self.classes_, prior=self.prior_, predictor=predictor, held_out=held_out
+        )
+        return Model(inputs=self._inputs, heads={"": head})
+
+    @property
+    def _inputs(self) -> ModelInputs:
+        return ModelInputs(self.n_features_in_, self.encoder_, self._bounds)
 
     def _set_prior(self, prior: Array) -> None:
         self.prior_ = prior
@@ -240,11 +250,12 @@ class SoftLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 def adopt(estimator: SoftLabelClassifier, model: Model) -> None:
     """Make `estimator` a fitted one that predicts with `model`."""
-    estimator.model_, estimator.encoder_ = model, model.encoder
-    estimator.classes_, estimator.prior_ = model.classes, model.prior
-    estimator.n_features_in_, estimator._bounds = model.n_features, model.bounds
-    if model.encoder is not None:
-        estimator.feature_names_in_ = np.array(model.encoder.inputs, dtype=object)
+    inputs, head = model.inputs, model.heads[""]
+    estimator.model_, estimator.encoder_ = model, inputs.encoder
+    estimator.classes_, estimator.prior_ = head.classes, head.prior
+    estimator.n_features_in_, estimator._bounds = inputs.count, inputs.bounds
+    if inputs.encoder is not None:
+        estimator.feature_names_in_ = np.array(inputs.encoder.inputs, dtype=object)
 
 
 def predict_with_each(
@@ -257,11 +268,12 @@ def predict_with_each(
     first = estimators[0]
     encode_alike = all(e._embedding == first._embedding and not e._finetunes for e in estimators)
     if type(first).fit is not SoftLabelClassifier.fit or not encode_alike:
-        return np.array([each.fit(*training).predict_proba(X) for each in estimators])
+        with drift.allowed():
+            return np.array([each.fit(*training).predict_proba(X) for each in estimators])
     predictors = first._fit_each(estimators, first._prepare(*training))
     models = [first._model_of(predictor) for predictor in predictors]
-    features = models[0].encode(X, type(first).__name__)
-    return np.array([model.predict_encoded(features) for model in models])
+    features = models[0].inputs.encode(X, type(first).__name__)
+    return np.array([model.from_features(features)[""] for model in models])
 
 
 def learn_targets(y: Any) -> tuple[Array, Array]:

@@ -46,9 +46,9 @@ class LinearModel(SoftLabelClassifier):
 
     def _linear(self) -> Linear:
         self._check_fitted()
-        if not isinstance(self.model_.predictor, Linear):
+        if not isinstance(predictor := self.model_.heads[""].predictor, Linear):
             raise AttributeError("Only the linear kernel has coefficients.")
-        return self.model_.predictor
+        return predictor
 
     def _loss(self) -> Loss:
         raise NotImplementedError

@@ -60,7 +60,7 @@ class _NetworkModel(SoftLabelClassifier):
         if first:
             matrix, sparse = self._learn_features(X, weights)
         else:
-            matrix, sparse = self.model_.encode(X, type(self).__name__), False
+            matrix, sparse = self.model_.inputs.encode(X, type(self).__name__), False
         check_lengths(matrix.shape[0], len(distributions))
         data = TrainingSet(matrix, distributions, weights, sparse_input=sparse)
         if first:
@@ -72,13 +72,17 @@ class _NetworkModel(SoftLabelClassifier):
         self.prior_ = self.prior_ + (data.prior - self.prior_) * weights.sum() / seen[1]
         self.n_iter_, self.trainer_ = len(self.loss_curve_), trainer
         # Any calibration is dropped, since it was fitted to the weights as they were.
-        options = None if first else self.model_.data_options
-        self.model_ = replace(self._model_of(trainer.predictor()), data_options=options)
+        model = self._model_of(trainer.predictor())
+        if first:
+            self.model_ = replace(model, inputs=model.inputs.remembering(X, None))
+        else:
+            inputs, options = self.model_.inputs.and_also(X), self.model_.data_options
+            self.model_ = replace(model, inputs=inputs, data_options=options)
         return self
 
     def _resumed_trainer(self, data: TrainingSet) -> Trainer:
         settings = self._settings()
-        network = self.model_.predictor if self.__sklearn_is_fitted__() else None
+        network = self.model_.heads[""].predictor if self.__sklearn_is_fitted__() else None
         if isinstance(network, Network):
             if [len(bias) for bias in network.biases[:-1]] != settings.hidden_layer_sizes:
                 raise InputError("hidden_layer_sizes has changed. Call fit to start anew.")

@@ -199,5 +199,11 @@ def method_of(estimator: Any) -> Method | None:
     return max(filter(matches, _TABLE), key=lambda method: len(method.preset), default=None)
 
 
+def name_of(estimator: Any) -> str:
+    """The name of an estimator's method, or else of its class."""
+    method = method_of(estimator)
+    return method.name if method else type(estimator).__name__
+
+
 def _nearest(word: str, choices: list[str]) -> str:
     return "".join(f" Did you mean {near!r}?" for near in get_close_matches(word, choices, 1))

@@ -12,11 +12,13 @@ from sklearn.utils.validation import has_fit_parameter
 
 from softlabel import matrices, targets
 from softlabel._types import Array, Matrix
+from softlabel.columns import drift
+from softlabel.columns.model_inputs import ModelInputs
 from softlabel.errors import InputError
 from softlabel.estimators.base import SoftLabelClassifier, adopt, learn_targets
 from softlabel.estimators.parameters import check_parameters
 from softlabel.estimators.pyldl import copyable
-from softlabel.model.fitted import Model
+from softlabel.model.fitted import Head, Model
 from softlabel.model.layers import Constant
 from softlabel.model.predictor import Predictor, softmax
 from softlabel.solvers.training_set import TrainingSet
@@ -235,7 +237,8 @@ class OwnFit(_Wrapper):
         own = self.estimator_ = self.fitted_copy(X, distributions, sample_weight, groups)
         weights = targets.check_weights(sample_weight, len(distributions))
         prior = targets.smoothed_prior(distributions, weights)
-        adopt(self, Model(classes=classes, prior=prior, n_features=0, encoder=None, predictor=own))
+        head = Head(classes=classes, prior=prior, predictor=own)
+        adopt(self, Model(inputs=ModelInputs(), heads={"": head}))
         return self
 
     def fitted_copy(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> SoftLabelClassifier:
@@ -247,8 +250,8 @@ class OwnFit(_Wrapper):
 
     def predict_proba(self, X: Any, *, allow_drift: bool = False) -> Array:
         self._check_fitted()
-        own: Any = self.model_.predictor
-        # The user's own `predict_proba` may not take the keyword.
-        found = own.predict_proba(X, allow_drift=True) if allow_drift else own.predict_proba(X)
-        calibration = self.model_.calibration
+        head = self.model_.heads[""]
+        with drift.allowed(allow_drift):
+            found = head.predictor.predict_proba(X)
+        calibration = head.calibration
         return np.asarray(found) if calibration is None else calibration.apply(np.asarray(found))

@@ -34,18 +34,14 @@ _EXAMPLE_ITEMS = 6
 _SEED_STRIDE = 1_000_003
 
 
-class _Unset(int):
-    """A default that can be told from the same number, given on purpose."""
-
-
-_TEN, _TEST_SIZE = _Unset(10), 0.2
+_SPLITS, _TEST_SIZE = 10, 0.2
 
 
 def compare(
     data: Any,
     methods: Any = None,
     *,
-    repeats: int = _TEN,
+    repeats: int | None = None,
     test_size: float = _TEST_SIZE,
     metric: str = "error_probability",
     tune: bool = True,
@@ -75,7 +71,7 @@ def compare(
             outside classifier learns the top label, and any other estimator, such as a regressor
             or one of PyLDL's, the distributions. The prior is always added. None is logistic (the
             majority vote), sa-bfgs, ldl-hr and ldl-ldml.
-        repeats: How many random splits to run.
+        repeats: How many random splits to run. None is 10.
         test_size: The share of the items that each holds out. Groups and repeated items are
             never split.
         metric: The metric to tune for. It is judged by, beside error probability and KL divergence.
@@ -102,13 +98,12 @@ def compare(
     metrics.named(metric)
     if folds is not None and test_size != _TEST_SIZE:
         raise InputError("The folds decide the test size. Give only one of the two.")
-    if test is not None and (folds or test_size != _TEST_SIZE or not isinstance(repeats, _Unset)):
+    if test is not None and (folds or test_size != _TEST_SIZE or repeats is not None):
         raise InputError("A fixed test set leaves no splits. Give no repeats, folds or test size.")
-    repeats = (
-        1 if (folds is not None or test is not None) and isinstance(repeats, _Unset) else repeats
-    )
+    if repeats is None:
+        repeats = _SPLITS if folds is None and test is None else 1
     if not isinstance(repeats, int | np.integer) or repeats < 1:
-        raise InputError(f"repeats must be a whole number, at least 1, not {repeats!r}.")
+        raise InputError(f"--repeats must be a whole number, at least 1, not {repeats!r}.")
     if not isinstance(random_state, int | np.integer) or random_state < 0:
         raise InputError(f"The seed must be a whole number, at least 0, not {random_state!r}.")
     entrants, datasets = contenders(methods, metric, tune, calibrate), _datasets(data)
@@ -175,7 +170,7 @@ def _targets(given: Any, datasets: list[Data], has_gold: bool) -> list[str]:
 
 
 def _datasets(data: Any) -> list[Data]:
-    if isinstance(data, Mapping):
+    if isinstance(data, Mapping) and not isinstance(data, Data):
         found = [replace(_dataset(one), name=str(name)) for name, one in data.items()]
     else:
         several = isinstance(data, list | tuple) and all(map(_is_dataset, data))
@@ -202,6 +197,8 @@ def _dataset(given: Any) -> Data:
             f"Cannot compare on a {type(given).__name__}. Give a pair (X, y), or the result of "
             "sl.read."
         )
+    if given.parts:
+        raise InputError("compare takes one question at a time. Name it in --vote.")
     if not given.X.shape[1]:
         raise InputError(
             f"{given.name} has no inputs, so there is nothing to learn from. Add feature columns, "

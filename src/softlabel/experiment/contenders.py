@@ -23,7 +23,7 @@ from softlabel.estimators.wrapper import (
 )
 from softlabel.losses.base import as_loss
 from softlabel.results.scores import CONSENSUS, CONSENSUS_SUFFIX, MAJORITY, PRIOR, VOTES
-from softlabel.training.train import DEFAULT_METRIC, Recipe
+from softlabel.training.recipe import DEFAULT_METRIC, Recipe
 
 _DEFAULTS = ("logistic", "sa-bfgs", "ldl-hr", "ldl-ldml")
 _TOP_LABEL_TERMS = (losses.TopCrossEntropy, losses.TopL1, losses.MarginHinge, losses.RivalHinge)

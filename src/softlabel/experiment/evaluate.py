@@ -5,19 +5,20 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from softlabel import targets
-from softlabel.data import Data, DataOptions, Questions
+from softlabel.data import Data
+from softlabel.data.dataset import check_is_data
+from softlabel.data.labels import over_labels
 from softlabel.data.prediction_files import Answers, answers_in
-from softlabel.data.questions import all_items, each_question, over_labels
 from softlabel.data.scale import numbered_columns, scale_columns
 from softlabel.errors import InputError, InputWarning
 from softlabel.experiment.predict import model_in, over_model_labels, predict_each
 from softlabel.experiment.scoring import Scorer
 from softlabel.experiment.unseen import Sieve, new_items
-from softlabel.model.fitted import Model
-from softlabel.model.questions import AnyModel, by_question
+from softlabel.model.fitted import Head, Model
 from softlabel.report import evaluation
 from softlabel.report.document import Block, Heading, Paragraph
 from softlabel.report.rendering import Rendered
@@ -76,7 +77,7 @@ class Evaluation(Rendered, Mapping[str, Any]):
 
 def evaluate(
     model_or_predictions: Any,
-    data: Data | Questions,
+    data: Data,
     *,
     allow_seen: bool = False,
     allow_drift: bool = False,
@@ -97,14 +98,13 @@ def evaluate(
         >>> result["error_probability"], result["per_label"]["dog"]["recall"]
         (0.5, 0.0)
     """
-    if not isinstance(data, Data | Questions):
-        raise InputError("evaluate takes a Data. Make one with sl.read or sl.Data.from_arrays.")
+    check_is_data(data, "evaluate")
     given = model_or_predictions
     if (model := model_in(given)) is not None:
         return evaluate_model(model, [data], allow_seen, allow_drift)
     findings = {}
     for question, answers in answers_in(given, data).items():
-        own = each_question(data)[question]
+        own = data[question]
         scored = over_labels(own, answers.labels)
         order = _order(own) if answers.labels == own.labels else None
         scorer = Scorer(scored.labels, scored.y.mean(axis=0), order)
@@ -114,12 +114,12 @@ def evaluate(
 
 
 def evaluate_model(
-    model: AnyModel, chunks: Iterable[Data | Questions], allow_seen: bool, allow_drift: bool
+    model: Model, chunks: Iterable[Data], allow_seen: bool, allow_drift: bool
 ) -> Evaluation:
     """Score a model on items that may come a chunk at a time."""
     scorers: dict[str, Scorer] = {}
-    name, sieve = "", Sieve(None if allow_seen else model.seen)
-    if model.n_features and model.seen is None and not allow_seen:
+    name, sieve = "", Sieve(None if allow_seen else model.inputs.seen)
+    if model.inputs.count and model.inputs.seen is None and not allow_seen:
         warnings.warn(
             "This model keeps no record of its training items. The scores are true of new items "
             "only if the data has none of those.",
@@ -127,17 +127,17 @@ def evaluate_model(
             stacklevel=3,
         )
     for chunk in chunks:
-        questions, items, name = over_model_labels(model, chunk), all_items(chunk), chunk.name
-        predicted = predict_each(model, items.X, len(items.ids), allow_drift)
-        is_new = new_items(model, items, sieve)
+        questions, name = over_model_labels(model, chunk), chunk.name
+        predicted = predict_each(model, chunk.X, len(chunk.ids), allow_drift)
+        is_new = new_items(model, chunk, sieve)
         for question, data in questions.items():
-            if not (kept := is_new[items.rows[question]]).any():
+            if not (kept := is_new[chunk.rows_of(question)]).any():
                 continue
             data = data if kept.all() else data.take(kept)
             if question not in scorers:
-                own = by_question(model)[question]
+                own = model.heads[question]
                 scorers[question] = Scorer(data.labels, own.prior, _order(data, own))
-            p = predicted[question][items.rows[question][kept]]
+            p = predicted[question][chunk.rows_of(question)[kept]]
             scorers[question].add(data, Answers(data.labels, targets.top_label(p), p))
     sieve.conclude()
     if not scorers:
@@ -145,12 +145,12 @@ def evaluate_model(
     return Evaluation({question: one.findings() for question, one in scorers.items()}, name, sieve)
 
 
-def _order(data: Data, model: Model | None = None) -> list[int] | None:
+def _order(data: Data, head: Head | None = None) -> list[int] | None:
     """The columns from low to high: by --ordered, or else by the numbers in the labels' names."""
-    remembered = DataOptions.from_dict(model.data_options if model else None)
-    for options in (data.options, remembered):
-        if options.ordered:
-            return scale_columns(data.labels, options)
+    if data.options.ordered:
+        return scale_columns(data.labels, data.options)
+    if head is not None and head.scale is not None:
+        return list(np.argsort(head.scale).tolist())
     # The labels of a matrix are numbered by position, which says nothing of an order.
     if not isinstance(data.X, pl.DataFrame) or not data.options.columns or len(data.labels) < 3:
         return None

@@ -16,12 +16,11 @@ from softlabel._types import Array
 from softlabel.columns import drift
 from softlabel.columns.checking import typed_rows
 from softlabel.columns.encoder import TableEncoder
-from softlabel.data import Data, Inputs, Questions
-from softlabel.data.questions import all_items
+from softlabel.data import Data, Inputs
 from softlabel.errors import InputError
 from softlabel.experiment.predict import inputs_for, model_in, over_model_labels, predict_each
 from softlabel.experiment.unseen import Sieve, new_items
-from softlabel.model.questions import AnyModel, labels_by_question
+from softlabel.model.fitted import Model
 from softlabel.report.document import Block, Heading, Paragraph, TableBlock
 from softlabel.report.rendering import Rendered
 from softlabel.report.wording import number
@@ -87,7 +86,7 @@ class Explanation(Rendered):
 
 
 def explain(
-    model: Any, data: Data | Questions | Inputs | None = None, *, allow_drift: bool = False
+    model: Any, data: Data | Inputs | None = None, *, allow_drift: bool = False
 ) -> Explanation:
     """Show which input columns matter to a model, and which words push toward each label.
 
@@ -102,19 +101,19 @@ def explain(
     fitted = model_in(model)
     if fitted is None:
         raise InputError(f"explain takes one of softlabel's models, not a {type(model).__name__}.")
-    if not isinstance(data, Data | Questions | Inputs | None):
+    if not isinstance(data, Data | Inputs | None):
         raise InputError("explain takes a Data. Make one with sl.read or sl.Data.from_arrays.")
-    if not fitted.n_features:
+    if not fitted.inputs.count:
         raise InputError("The model was trained without inputs, so there is nothing to explain.")
-    if fitted.n_features > _MOST_COLUMNS:
+    if fitted.inputs.count > _MOST_COLUMNS:
         raise InputError(
-            f"The model has {fitted.n_features:,} input columns, and explain takes up to "
+            f"The model has {fitted.inputs.count:,} input columns, and explain takes up to "
             f"{_MOST_COLUMNS:,}. A linear model has its weights in coef_."
         )
-    X = None if data is None else data.X if isinstance(data, Inputs) else all_items(data).X
+    X = None if data is None else data.X
     if X is not None and not allow_drift:
-        drift.checker(fitted.sizes, fitted.encoder)(
-            typed_rows(inputs_for(fitted, X), fitted.encoder)
+        drift.checker(fitted.inputs.sizes, fitted.inputs.encoder)(
+            typed_rows(inputs_for(fitted, X), fitted.inputs.encoder)
         )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # made-up rows are meant to be unusual
@@ -133,10 +132,10 @@ def explain(
     )
 
 
-def _shuffled(model: AnyModel, X: Any, data: Data | Questions | Inputs) -> Iterator[dict[str, Any]]:
+def _shuffled(model: Model, X: Any, data: Data | Inputs) -> Iterator[dict[str, Any]]:
     """For each column, the effect of giving a sample of the items other items' values."""
     rng, n_items = np.random.default_rng(0), X.shape[0]
-    size = np.clip(_ALL_ROWS // model.n_features, _FEWEST_ROWS, _MOST_ROWS)
+    size = np.clip(_ALL_ROWS // model.inputs.count, _FEWEST_ROWS, _MOST_ROWS)
     rows, donors = (np.resize(rng.permutation(n_items), size) for _ in range(2))
     donors = rng.permutation(donors)
     sample, others = X[rows], X[donors]
@@ -152,8 +151,8 @@ def _shuffled(model: AnyModel, X: Any, data: Data | Questions | Inputs) -> Itera
     usual = predict_each(model, sample, size)
     usual_losses = losses(usual)
     is_frame = isinstance(X, pl.DataFrame)
-    names = model.encoder.inputs if model.encoder else X.columns if is_frame else None
-    with track("Shuffling columns", model.n_features) as advance:
+    names = model.inputs.encoder.inputs if model.inputs.encoder else X.columns if is_frame else None
+    with track("Shuffling columns", model.inputs.count) as advance:
         for position, name in enumerate(names or map(str, range(1, X.shape[1] + 1))):
             if is_frame:
                 changed = type(X)(sample.with_columns(others[name]))
@@ -166,25 +165,23 @@ def _shuffled(model: AnyModel, X: Any, data: Data | Questions | Inputs) -> Itera
             advance()
 
 
-def _votes_at(
-    model: AnyModel, data: Data | Questions, rows: Array
-) -> dict[str, tuple[Array, Array]]:
+def _votes_at(model: Model, data: Data, rows: Array) -> dict[str, tuple[Array, Array]]:
     """For each question: which of `rows` are new and have votes on it, and their distributions."""
-    items, found = all_items(data), {}
-    is_new = new_items(model, items, Sieve(model.seen))
+    found = {}
+    is_new = new_items(model, data, Sieve(model.inputs.seen))
     for question, own in over_model_labels(model, data).items():
-        place = np.full(len(items.ids), -1)
-        place[items.rows[question]] = np.arange(len(own.y))
+        place = np.full(len(data.ids), -1)
+        place[data.rows_of(question)] = np.arange(len(own.y))
         if (has := (place[rows] >= 0) & is_new[rows]).any():
             found[question] = has, own.y[place[rows][has]]
     return found
 
 
-def _probed(model: AnyModel) -> Iterator[dict[str, Any]]:
+def _probed(model: Model) -> Iterator[dict[str, Any]]:
     """For each column, the effect of running through its values with the other columns empty."""
-    if model.encoder is None or "image" in model.encoder.kinds:
+    if model.inputs.encoder is None or "image" in model.inputs.encoder.kinds:
         return
-    for name, values in _probes(model.encoder).items():
+    for name, values in _probes(model.inputs.encoder).items():
         predicted = _alone(model, name, values)
         others = {q: np.random.default_rng(0).permutation(p) for q, p in predicted.items()}
         yield {"column": name, "change": _moved(predicted, others)}
@@ -214,20 +211,20 @@ def _known_words(encoder: TableEncoder) -> dict[str, list[str]]:
     return found
 
 
-def _pushes(model: AnyModel, X: Any) -> Iterator[tuple[str, str, str, float]]:
+def _pushes(model: Model, X: Any) -> Iterator[tuple[str, str, str, float]]:
     """Try each common word as the whole text. That counts its letters' n-grams with it."""
-    if model.encoder is None:
+    if model.inputs.encoder is None:
         return
-    known = _known_words(model.encoder)
-    for name, kind in zip(model.encoder.inputs, model.encoder.kinds, strict=True):
+    known = _known_words(model.inputs.encoder)
+    for name, kind in zip(model.inputs.encoder.inputs, model.inputs.encoder.kinds, strict=True):
         words = known.get(name, [])
-        if kind == "text" and X is not None and not _has_word_terms(model.encoder, name):
+        if kind == "text" and X is not None and not _has_word_terms(model.inputs.encoder, name):
             used = X[name].cast(pl.String).str.to_lowercase().str.extract_all(r"\w[\w']*")
             words = [word for word, _ in Counter(used.explode().drop_nulls()).most_common()]
         words = words[:_MOST_WORDS]
         for question, p in _alone(model, name, words, X).items() if words else ():
             pushes = p - np.median(p, axis=0)
-            for column, label in enumerate(labels_by_question(model)[question]):
+            for column, label in enumerate(model.labels[question]):
                 for row in np.argsort(-pushes[:, column], kind="stable")[:_WORDS_A_LABEL]:
                     if pushes[row, column] > 1e-9:
                         shown = f"{question}.{label}" if question else label
@@ -238,13 +235,16 @@ def _has_word_terms(encoder: TableEncoder, name: str) -> bool:
     return any(p.column == name and p.vocabularies[0].unit == "words" for p in encoder.texts)
 
 
-def _alone(model: AnyModel, name: str, values: list[Any], X: Any = None) -> dict[str, Array]:
+def _alone(model: Model, name: str, values: list[Any], X: Any = None) -> dict[str, Array]:
     """Predictions for rows that have nothing but these values in one column.
 
     An image cannot be left out, so each row has that of the first item of `X`.
     """
-    assert model.encoder is not None
-    n_rows, kinds = len(values), zip(model.encoder.inputs, model.encoder.kinds, strict=True)
+    assert model.inputs.encoder is not None
+    n_rows, kinds = (
+        len(values),
+        zip(model.inputs.encoder.inputs, model.inputs.encoder.kinds, strict=True),
+    )
     rows = {
         column: X[column].gather([0] * n_rows) if kind == "image" else [None] * n_rows
         for column, kind in kinds

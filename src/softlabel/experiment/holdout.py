@@ -14,7 +14,7 @@ from softlabel.columns.encoder import TableEncoder
 from softlabel.columns.repeats import split_groups
 from softlabel.columns.seen import Seen
 from softlabel.data import Data
-from softlabel.data.questions import over_labels
+from softlabel.data.labels import over_labels
 from softlabel.errors import InputError
 from softlabel.experiment.splits import Partition, scored_part
 from softlabel.experiment.unseen import Sieve

@@ -9,39 +9,31 @@ import polars as pl
 
 from softlabel._text import unused
 from softlabel._types import Array, Matrix
-from softlabel.data import Data, DataOptions, Inputs, Questions
+from softlabel.data import Data, DataOptions, Inputs
 from softlabel.data.counting.multilabel import TICKS
-from softlabel.data.labels import label_key
-from softlabel.data.questions import each_question, over_labels, refuse_questions
-from softlabel.data.scale import for_question, scale_values
+from softlabel.data.labels import label_key, over_labels
+from softlabel.data.scale import scale_of
 from softlabel.errors import InputError
 from softlabel.io.sources import is_path
 from softlabel.io.table import listing, nearest
 from softlabel.model import decisions
-from softlabel.model.fitted import Model
-from softlabel.model.questions import (
-    AnyModel,
-    QuestionsModel,
-    by_question,
-    is_multi_label,
-    labels_by_question,
-)
+from softlabel.model.fitted import Head, Model
 from softlabel.persist.model_file import is_model_file, read_model
 
 
-def model_in(given: Any) -> AnyModel | None:
+def model_in(given: Any) -> Model | None:
     """The model of a fitted estimator or of a model file; None for anything else."""
     if is_path(given):
         return read_model(given) if is_model_file(given) else None
     if hasattr(given, "_check_fitted"):
         given._check_fitted()
         given = given.model_
-    return given if isinstance(given, AnyModel) else None
+    return given if isinstance(given, Model) else None
 
 
-def over_model_labels(model: AnyModel, data: Data | Questions) -> dict[str, Data]:
+def over_model_labels(model: Model, data: Data) -> dict[str, Data]:
     """The data of each question, over the model's labels for it."""
-    labels, questions = labels_by_question(model), each_question(data)
+    labels, questions = model.labels, data
     if not questions.keys() <= labels.keys():
         own, given = (
             listing(one) if "" not in one else "one question" for one in (labels, questions)
@@ -54,22 +46,21 @@ def over_model_labels(model: AnyModel, data: Data | Questions) -> dict[str, Data
 
 
 def predict_each(
-    model: AnyModel, X: Matrix, n_items: int, allow_drift: bool = True
+    model: Model, X: Matrix, n_items: int, allow_drift: bool = True
 ) -> dict[str, Array]:
     """Each question's probabilities for inputs that were read from a file."""
-    if not n_items or not model.n_features:  # a frame of no columns has lost its number of rows
-        return {q: np.tile(one.prior, (n_items, 1)) for q, one in by_question(model).items()}
-    predicted = model.predict_proba(inputs_for(model, X), allow_drift=allow_drift)
-    return predicted if isinstance(predicted, dict) else {"": predicted}
+    if not n_items or not model.inputs.count:  # a frame of no columns has lost its number of rows
+        return {q: np.tile(one.prior, (n_items, 1)) for q, one in model.heads.items()}
+    return model.probabilities(inputs_for(model, X), allow_drift=allow_drift)
 
 
-def inputs_for(model: AnyModel, X: Matrix) -> Matrix:
+def inputs_for(model: Model, X: Matrix) -> Matrix:
     """A file's inputs as the model takes them: by name, or else by position."""
-    if model.encoder is not None or not isinstance(X, pl.DataFrame):
+    if model.inputs.encoder is not None or not isinstance(X, pl.DataFrame):
         return X
-    if X.width != model.n_features or not all(dtype.is_numeric() for dtype in X.dtypes):
+    if X.width != model.inputs.count or not all(dtype.is_numeric() for dtype in X.dtypes):
         raise InputError(
-            f"The model takes {model.n_features} numbers by position, but the data's inputs "
+            f"The model takes {model.inputs.count} numbers by position, but the data's inputs "
             f"are {listing(X.columns) or 'none'}. Name them, in order, with --features."
         )
     return X.to_numpy()
@@ -87,18 +78,14 @@ class Rules:
 class Predictions:
     """Makes the table of predictions a chunk at a time, and then says what the rules came to."""
 
-    def __init__(
-        self, model: AnyModel, options: DataOptions, rules: Rules, allow_drift: bool
-    ) -> None:
-        if isinstance(model, QuestionsModel):  # its questions stand, whatever the new file holds
+    def __init__(self, model: Model, options: DataOptions, rules: Rules, allow_drift: bool) -> None:
+        if model.has_questions:  # its questions stand, whatever the new file holds
             options = replace(DataOptions.from_dict(model.data_options), ordered=options.ordered)
-        else:
-            refuse_questions(options)
         self.model, self.items, self.allow_drift = model, 0, allow_drift
-        labels, thresholds = labels_by_question(model), _thresholds(model, rules.thresholds)
+        labels, thresholds = model.labels, _thresholds(model, rules.thresholds)
         self.deciders = {
             question: _Decider(one, labels[question], options, rules, thresholds[question])
-            for question, one in by_question(model).items()
+            for question, one in model.heads.items()
         }
 
     def table(self, inputs: Inputs) -> pl.DataFrame:
@@ -113,7 +100,7 @@ class Predictions:
         columns: list[tuple[str, Any, bool]] = [
             ("id", pl.Series(inputs.ids, dtype=pl.String), False)
         ]
-        if is_multi_label(self.model):
+        if self.model.is_multi_label:
             ticked = np.column_stack([(one == TICKS[1]).to_numpy() for one in chosen.values()])
             columns.append(("labels", _joined(ticked, list(chosen)), False))
             columns += [(label, p[:, 1], True) for label, p in predicted.items()]
@@ -146,11 +133,10 @@ class _Decider:
     """The rules for one question. They are checked, and tried on held-out items, beforehand."""
 
     def __init__(
-        self, model: Model, labels: list[str], options: DataOptions, rules: Rules, thresholds: Array
+        self, model: Head, labels: list[str], options: DataOptions, rules: Rules, thresholds: Array
     ) -> None:
         self.model, self.labels, self.rules, self.thresholds = model, labels, rules, thresholds
-        options = for_question(labels, options)
-        self.values = scale_values(labels, options) if options.ordered else None
+        self.values = scale_of(labels, options)
         self.cutoff = self.least_sure = None
         if rules.coverage is not None:
             self.cutoff = model.scores().set_cutoff(rules.coverage)
@@ -212,11 +198,11 @@ class _Decider:
         )
 
 
-def _thresholds(model: AnyModel, given: Sequence[tuple[str, float]]) -> dict[str, Array]:
+def _thresholds(model: Model, given: Sequence[tuple[str, float]]) -> dict[str, Array]:
     """For each question, a threshold for each label, or NaN. They go by the output's names."""
-    labels = labels_by_question(model)
+    labels = model.labels
     places = {_within(q, label): (q, n) for q in labels for n, label in enumerate(labels[q])}
-    if is_multi_label(model):
+    if model.is_multi_label:
         places = {label: (label, 1) for label in labels}
     alike = {label_key(name): place for name, place in places.items()}
     thresholds = {question: np.full(len(own), np.nan) for question, own in labels.items()}

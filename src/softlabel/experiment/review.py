@@ -15,8 +15,8 @@ from softlabel.crowd.bayes_error import alike_items, why_no_estimate
 from softlabel.crowd.blend import blend
 from softlabel.crowd.habits import annotators_differ
 from softlabel.crowd.true_shares import TrueShares
-from softlabel.data import Data, Questions
-from softlabel.data.questions import each_question
+from softlabel.data import Data
+from softlabel.data.dataset import check_is_data
 from softlabel.errors import InputError
 from softlabel.estimators.registry import make
 from softlabel.experiment.summary import readable_inputs
@@ -34,7 +34,7 @@ _REASONS = _NO_VOTES, _DISAGREE, _AMBIGUOUS, _TOO_FEW, _SETTLED
 
 
 def review(
-    data: Data | Questions,
+    data: Data,
     *,
     top: int | None = None,
     method: Any = _DEFAULT_METHOD,
@@ -57,15 +57,14 @@ def review(
     and `predicted`; `consensus` if annotators are named; each text; and each label's count.
     With several questions there is a row for each item and question, and a last column `question`.
     """
-    if not isinstance(data, Data | Questions):
-        raise InputError("review takes a Data. Make one with sl.read or sl.Data.from_arrays.")
+    check_is_data(data, "review")
     if top is not None and top < 1:
-        raise InputError(f"top must be at least 1, not {top}.")
+        raise InputError(f"--top must be at least 1, not {top}.")
     wanted = _REASONS if reason is None else [_reason_named(reason)]
-    questions, embed = each_question(data), request(embed, pretrained)
+    questions, embed = data, request(embed, pretrained)
     lists = [_all_items(own, method, random_state, embed) for own in questions.values()]
     listed = pl.concat(lists, how="diagonal_relaxed")
-    if isinstance(data, Questions):
+    if data.parts:
         asked = np.repeat(list(questions), [len(own) for own in lists])
         listed = listed.with_columns(pl.Series(unused("question", listed.columns), asked))
     listed = listed.sort(_URGENCY, descending=True, maintain_order=True).drop(_URGENCY)

@@ -12,15 +12,15 @@ from softlabel._progress import shown
 from softlabel._sharing import sharing
 from softlabel._threads import one_core
 from softlabel._types import Array
+from softlabel.annotators.consensus import with_target
+from softlabel.columns import drift
+from softlabel.data import Data
 from softlabel.estimators.auto import NoGainWarning
 from softlabel.experiment.holdout import FixedTest
 from softlabel.experiment.splits import Partition, scored_part
-from softlabel._sharing import sharing
-from softlabel.annotators.consensus import with_target
-from softlabel.training.input_screening import screened
-from softlabel.training.train import Recipe
 from softlabel.results.outcomes import Outcome, Result
-from softlabel.training.train import Recipe
+from softlabel.training.input_screening import screened
+from softlabel.training.recipe import Recipe
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Trial:
             warnings.simplefilter("always", UserWarning)
             warnings.simplefilter("ignore", NoGainWarning)
             try:
-                with sharing((data.name, self.partition)):
+                with sharing((data.name, self.partition)), drift.allowed():
                     result = Result(self._outcomes(*self._parts(data)))
             except Exception as error:
                 result = Result.failure(error)

@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 
 from softlabel._types import Array
-from softlabel.columns.checking import typed_rows
 from softlabel.columns.seen import Seen
-from softlabel.data.questions import AllItems
+from softlabel.data import Data
 from softlabel.errors import InputError, InputWarning
 from softlabel.experiment.predict import inputs_for
 from softlabel.io.table import counted
-from softlabel.model.questions import AnyModel
+from softlabel.model.fitted import Model
 
 
 @dataclass
@@ -60,7 +59,7 @@ class Sieve:
             warnings.warn(message, InputWarning, stacklevel=3)
 
 
-def new_items(model: AnyModel, items: AllItems, sieve: Sieve) -> Array:
+def new_items(model: Model, items: Data, sieve: Sieve) -> Array:
     """A mask of the items that the model has not seen."""
-    rows = sieve.seen and typed_rows(inputs_for(model, items.X), model.encoder)
+    rows = sieve.seen and model.inputs.typed(inputs_for(model, items.X))
     return sieve.keeps(rows, items.groups, len(items.ids))

@@ -12,37 +12,33 @@ from softlabel.columns.encoder import TableEncoder
 from softlabel.export.onnx_categories import one_hot
 from softlabel.export.onnx_graph import Graph, NotExportableError, Value, side_by_side
 from softlabel.export.onnx_predictors import probabilities_of
-from softlabel.model.fitted import Model
-from softlabel.model.questions import QuestionsModel, by_question, labels_by_question
-from softlabel.persist.model_file import StoredModel
+from softlabel.model.fitted import Head, Model
 
 _KINDS = ("number", "category")
 
 
-def export(
-    model: StoredModel | QuestionsModel, path: str | os.PathLike[str]
-) -> tuple[list[str], list[str]]:
+def export(model: Model, path: str | os.PathLike[str]) -> tuple[list[str], list[str]]:
     """Write a graph, and return the names of its inputs and of its outputs.
 
     The inputs are `features` (rows x numbers, NaN for a gap) and `categories` (rows x strings,
     empty for a gap), where the model has any. The outputs are `label` and `probabilities`; with
     several questions, `Q.label` and `Q.probabilities` for each. The metadata names all columns.
     """
-    if model.encoder is not None:
-        _check_kinds(model.encoder)
-    graph, labels, metadata = Graph(), labels_by_question(model), {"method": model.method}
-    if model.encoder is None:
-        features = graph.input("features", np.float64, model.n_features)
-        features = _within(features, getattr(model, "bounds", None))
+    if model.inputs.encoder is not None:
+        _check_kinds(model.inputs.encoder)
+    graph, labels, metadata = Graph(), model.labels, {"method": model.method}
+    if model.inputs.encoder is None:
+        features = graph.input("features", np.float64, model.inputs.count)
+        features = _within(features, model.inputs.bounds)
     else:
-        features = _encoded(graph, model.encoder, metadata)
-    if isinstance(model, QuestionsModel):
+        features = _encoded(graph, model.inputs.encoder, metadata)
+    if model.has_questions:
         metadata["questions"] = json.dumps(labels)
         if model.shared:
             features = side_by_side([probabilities_of(part, features) for part in model.shared])
     else:
         metadata["labels"] = json.dumps(labels[""])
-    for question, one in by_question(model).items():
+    for question, one in model.heads.items():
         _add_outputs(one, labels[question], features, f"{question}." if question else "")
     content = graph.serialize(metadata)
     with replacing(path) as scratch:
@@ -50,7 +46,7 @@ def export(
     return [each.name for each in graph.inputs], [each.name for each in graph.outputs]
 
 
-def _add_outputs(model: Model, labels: list[str], features: Value, prefix: str) -> None:
+def _add_outputs(model: Head, labels: list[str], features: Value, prefix: str) -> None:
     graph, probabilities = features.graph, probabilities_of(model.predictor, features)
     if model.calibration is not None:
         probabilities = probabilities_of(model.calibration, probabilities)

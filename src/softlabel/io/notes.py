@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Collection, Iterable
 from typing import Self
 
+from softlabel._route import on_command_line
 from softlabel.errors import InputError, InputWarning
 
 # The checks that stop a reading, by the names with which --allow lets it go on.
@@ -76,7 +77,8 @@ def stop_at_doubts(notes: Iterable[str], allowed: Collection[str], hint: str = "
     if found := doubts(notes, allowed):
         checks = ",".join(dict.fromkeys([*allowed, *(str(note.check) for note in found)]))
         lines = [note.removeprefix(_WARNING) for note in untold(found, set())]
-        lines.append(f"If the data is meant as it is read, add --allow {checks}. {hint}".rstrip())
+        allow = f"--allow {checks}" if on_command_line() else f"allow={checks!r}"
+        lines.append(f"If the data is meant as it is read, add {allow}. {hint}".rstrip())
         raise InputError("\n".join(lines))
 
 

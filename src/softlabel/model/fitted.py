@@ -1,70 +1,56 @@
 """The one way from raw rows to answers."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
+
+from softlabel import metrics
 from softlabel._types import Array, Matrix
-from softlabel.columns import drift, wild
-from softlabel.columns.checking import features_to_predict, typed_rows
-from softlabel.columns.encoder import TableEncoder
-from softlabel.columns.seen import Seen
+from softlabel.columns.model_inputs import ModelInputs
 from softlabel.errors import InputError
 from softlabel.model.calibration import Calibration
 from softlabel.model.decisions import HOW_TO_GET_SCORES, HeldOut
 from softlabel.model.predictor import Predictor, predict_in_blocks, require
+from softlabel.targets import top_label
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 @dataclass(frozen=True, kw_only=True)
-class Model:
-    """All that was learned from the training rows. It needs neither scikit-learn nor numba.
-
-    An estimator, `compare`, the command line and a model file all predict with this object.
+class Head:
+    """The part of a model that answers one question.
 
     Attributes:
         classes: The labels, in the order of the probabilities.
         prior: The mean training distribution.
-        n_features: The number of input columns.
-        bounds: What the values of a matrix are drawn into, if training had wild ones.
-        encoder: Turns a table into features. None where the inputs were a matrix.
         predictor: Turns features into probabilities.
         calibration: Corrects those probabilities, if it is there.
         held_out: Its predictions for items that it did not learn from, if training made any.
-        data_options: How the training file was read, for reading later ones.
-        seen: Knows the training items again.
-        sizes: How large the numbers of training were.
+        scale: The number that each label stands for, if they are ordered.
     """
 
     classes: Array
     prior: Array
-    n_features: int
-    bounds: Array | None = None
-    encoder: TableEncoder | None
     predictor: Predictor
     calibration: Calibration | None = None
     held_out: HeldOut | None = None
-    data_options: dict[str, Any] | None = None
-    seen: Seen | None = None
-    sizes: drift.Sizes | None = None
+    scale: Array | None = None
 
     def __post_init__(self) -> None:
         require(self.prior.shape == self.classes.shape, "list of labels")
-        wild.check_bounds(self.bounds, self.n_features)
+        require(self.scale is None or self.scale.shape == self.classes.shape, "scale")
         width = self.classes.size if self.held_out is None else self.held_out.shares.shape[1]
         require(width == self.classes.size, "table of held-out scores")
-        object.__setattr__(self, "encoder", with_units(self.encoder, self.data_options))
 
-    def predict_proba(self, X: Any, name: str = "the model", *, allow_drift: bool = True) -> Array:
-        """A distribution for each row. `name` is what a refusal calls the model."""
-        return self.predict_encoded(self.encode(X, name, allow_drift=allow_drift))
+    @property
+    def labels(self) -> list[str]:
+        """The classes as a file spells them."""
+        return list(map(str, self.classes.tolist()))
 
-    def encode(self, X: Any, name: str = "the model", *, allow_drift: bool = True) -> Matrix:
-        """The features of some rows."""
-        check = None if allow_drift else drift.checker(self.sizes, self.encoder)
-        features = features_to_predict(X, self.encoder, self.n_features, name, check)
-        return wild.within(features, self.bounds)
-
-    def predict_encoded(self, features: Matrix) -> Array:
-        """A distribution for each row of what `encode` gave."""
+    def predict_proba(self, features: Matrix) -> Array:
+        """A distribution for each row."""
         probabilities = predict_in_blocks(self.predictor, features)
         return probabilities if self.calibration is None else self.calibration.apply(probabilities)
 
@@ -73,18 +59,116 @@ class Model:
         if self.held_out is None:
             raise InputError(
                 "The model has no held-out scores, which label sets and --max-error are worked out "
-                f"from. To get them, {HOW_TO_GET_SCORES} (in Python, sl.train with calibrate=True)."
+                f"from. To get them, {HOW_TO_GET_SCORES} (in Python, with sl.train)."
             )
         return self.held_out
 
 
-def remembered(X: Any, encoder: TableEncoder | None, groups: Any) -> dict[str, Any]:
-    """The fields in which a model knows its training rows again, and rows unlike them."""
-    rows = typed_rows(X, encoder)
-    return {"seen": Seen.of(rows, groups), "sizes": drift.Sizes.of(rows)}
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Model:
+    """All that was learned from the training rows. It needs neither scikit-learn nor numba.
+
+    An estimator, `compare`, the commands, the server and a model file all answer with this object.
+    A fitted estimator keeps its own in `model_`. For several questions `sl.train` gives the model
+    itself, and `predict`, `predict_proba`, `predict_set` and `classes_` give a dict, by question.
+
+    Attributes:
+        inputs: Turns raw rows into features.
+        shared: Predictors that serve all questions. The heads then see their predictions.
+        heads: One for each question. A lone question has the empty name.
+        method: The name of the method that was trained.
+        data_options: How the training file was read, for reading later ones.
+
+    Examples:
+        >>> votes = pl.DataFrame({"degrees": range(40)}).with_columns(
+        ...     freezing=pl.col("degrees") < 10, hot=pl.col("degrees") > 25
+        ... )
+        >>> model = sl.train(sl.read(votes, questions="freezing,hot"), "sa-bfgs")
+        >>> {name: labels.tolist() for name, labels in model.predict({"degrees": 35}).items()}
+        {'freezing': ['false'], 'hot': ['true']}
+    """
+
+    inputs: ModelInputs
+    shared: tuple[Predictor, ...] = ()
+    heads: dict[str, Head]
+    method: str = ""
+    data_options: dict[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        are_heads = all(isinstance(head, Head) for head in self.heads.values())
+        require(are_heads and (len(self.heads) == 1 or self.has_questions), "list of questions")
+        object.__setattr__(self, "inputs", self.inputs.with_formats(self.data_options))
+
+    def __repr__(self) -> str:
+        return f"Model({self.method}: {', '.join(self.labels.get('', self.heads))})"
+
+    @property
+    def has_questions(self) -> bool:
+        """Whether it was trained with `questions` or `multi_label`."""
+        return bool(self.heads) and "" not in self.heads
+
+    @property
+    def is_multi_label(self) -> bool:
+        """Whether each question is a label to tick or not."""
+        return self.has_questions and "multi_label" in (self.data_options or {})
+
+    @property
+    def labels(self) -> dict[str, list[str]]:
+        """The labels of each question, as a file spells them."""
+        return {question: head.labels for question, head in self.heads.items()}
+
+    @property
+    def classes_(self) -> Any:
+        """The labels, in the order of the probabilities."""
+        return _by_question({question: head.classes for question, head in self.heads.items()})
+
+    @property
+    def leaderboard_(self) -> "pl.DataFrame | None":
+        """Each question's scores on held-out items, beside the prior's; None without any."""
+        import polars as pl
+
+        rows: list[dict[str, Any]] = []
+        for question, head in self.heads.items():
+            if head.held_out is not None:
+                y, predicted = head.held_out.shares, head.held_out.predicted
+                rows.append({"question": question})
+                for name in ("error_probability", "kl_divergence"):
+                    metric = metrics.named(name)
+                    rows[-1][name] = metric(y, predicted)
+                    rows[-1][f"prior_{name}"] = metric(y, np.tile(head.prior, (len(y), 1)))
+        return pl.DataFrame(rows) if rows else None
+
+    def predict_proba(self, X: Any, *, allow_drift: bool = False) -> Any:
+        """A distribution for each row. The labels of a multi-label question are no and yes."""
+        return _by_question(self.probabilities(X, allow_drift=allow_drift))
+
+    def predict(self, X: Any, *, allow_drift: bool = False) -> Any:
+        """The label with the largest probability, for each row."""
+        found = self.probabilities(X, allow_drift=allow_drift)
+        return _by_question({q: self.heads[q].classes[top_label(p)] for q, p in found.items()})
+
+    def predict_set(self, X: Any, coverage: float = 0.9, *, allow_drift: bool = False) -> Any:
+        """Rows x labels: the smallest sets that hold one more vote with the chance `coverage`."""
+        found = self.probabilities(X, allow_drift=allow_drift).items()
+        return _by_question({q: self.heads[q].scores().label_sets(p, coverage) for q, p in found})
+
+    def probabilities(
+        self, X: Any, name: str = "the model", *, allow_drift: bool = False
+    ) -> dict[str, Array]:
+        """Each question's distributions. `name` is what a refusal calls the model."""
+        return self.from_features(self.inputs.encode(X, name, allow_drift=allow_drift))
+
+    def from_features(self, features: Matrix) -> dict[str, Array]:
+        """Each question's distributions, for rows that are encoded already."""
+        if self.shared:
+            features = np.hstack([predict_in_blocks(part, features) for part in self.shared])
+        return {question: head.predict_proba(features) for question, head in self.heads.items()}
+
+    def with_head(self, **changes: Any) -> Self:
+        """The model of a lone question, with those fields of its head changed."""
+        return replace(self, heads={"": replace(self.heads[""], **changes)})
 
 
-def with_units(encoder: TableEncoder | None, options: dict[str, Any] | None) -> TableEncoder | None:
-    """The encoder, with the units that reading took off the training rows before it saw them."""
-    formats = (options or {}).get("formats")
-    return encoder.with_formats(formats) if encoder is not None and formats else encoder
+def _by_question(answers: dict[str, Array]) -> Any:
+    """A lone question's answer stands by itself."""
+    return answers.get("", answers)

@@ -17,7 +17,7 @@ from softlabel.papers.trial import PaperTrial
 from softlabel.report.document import Block
 from softlabel.report.rendering import Rendered
 from softlabel.results.outcomes import Result, first_error
-from softlabel.training.train import Recipe
+from softlabel.training.recipe import Recipe
 
 _EXAMPLE_ROWS = 20
 

@@ -67,8 +67,8 @@ def write(path: str | os.PathLike[str], model: Any, arrays: dict[str, Array]) ->
         archive.writestr(zipfile.ZipInfo(_MANIFEST), text)
 
 
-def read(path: str | os.PathLike[str]) -> tuple[Any, dict[str, Array]]:
-    """The manifest's model and the arrays, after checking sizes, format and checksums."""
+def read(path: str | os.PathLike[str]) -> tuple[int, Any, dict[str, Array]]:
+    """The format, the manifest's model and the arrays, after checking sizes and checksums."""
     with zipfile.ZipFile(path) as archive:
         size = sum(member.file_size for member in archive.infolist())
         allowed = max(_ALWAYS_ALLOWED, _LARGEST_EXPANSION * Path(path).stat().st_size)
@@ -92,7 +92,7 @@ def read(path: str | os.PathLike[str]) -> tuple[Any, dict[str, Array]]:
             if hashlib.sha256(content).hexdigest() != checksum:
                 raise InputError(f"{name} was altered, and does not match its checksum")
             arrays[name] = _array(content)
-    return manifest["model"], arrays
+    return manifest["format"], manifest["model"], arrays
 
 
 def _member(archive: zipfile.ZipFile, name: str) -> bytes:

@@ -6,7 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,41 +17,37 @@ from softlabel.errors import InputError, InputWarning
 from softlabel.model.fitted import Model
 from softlabel.model.nearby import Kernel, Neighbours
 from softlabel.model.predictor import require
-from softlabel.model.questions import QuestionsModel, by_question, predict_encoded
-from softlabel.persist import archive, records
+from softlabel.persist import archive, format_1, format_2, records
 
 if TYPE_CHECKING:
     from softlabel.estimators.base import SoftLabelClassifier
 
 # Fitted attributes that only describe the training. Adam's state is not among them.
 _DETAILS = ("n_iter_", "loss_curve_", "seen_", "settings_", "trials_")
+_READERS = {1: format_1.read, 2: format_2.read}
 _DAMAGE = (
     ArithmeticError, AttributeError, EOFError, LookupError, RuntimeError, TypeError, ValueError,
     zipfile.BadZipFile, zlib.error,
 )  # fmt: skip
 
 
-@dataclass(frozen=True, kw_only=True)
-class StoredModel(Model):
-    """The content of a model file: a model, and the estimator that it came from."""
+@dataclass(frozen=True)
+class _Estimator:
+    """What it takes to make the estimator that a model came from."""
 
-    estimator: str
-    method: str
+    name: str
     parameters: dict[str, Any]
     details: dict[str, Any]
 
 
-def save(
-    model: Any, path: str | os.PathLike[str], data_options: dict[str, Any] | None = None
-) -> None:
-    """Write a fitted model, with its preprocessing and its feature and label names.
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted model, with its preprocessing, its feature and label names, and its rules.
 
     The file holds JSON and plain arrays, and no code. If writing fails, an earlier file at
-    `path` is left whole. `data_options`, from `data.options.to_dict()`, lets the command line
-    read later files as it read the training file. A model from `sl.train` has them already.
+    `path` is left whole. A model from `sl.train` also keeps its data options, with which the
+    command line reads later files.
     """
-    stored = model if isinstance(model, QuestionsModel) else _stored(model)
-    content = vars(stored) | ({"data_options": data_options} if data_options else {})
+    content = {"model": model} if isinstance(model, Model) else _with_estimator(model)
     arrays: dict[str, Array] = {}
     names: dict[int, str] = {}
 
@@ -61,60 +57,60 @@ def save(
         return name
 
     archive.write(path, records.encode(content, store)["mapping"], arrays)
-    if _holds_rows(stored):
+    if _holds_rows(content["model"]):
         warnings.warn(
-            f"A {stored.method} model is its training rows, so anyone who has {path} can read "
-            "them. Treat it as you treat the data.",
+            f"A {content['model'].method} model is its training rows, so anyone who has {path} can "
+            "read them. Treat it as you treat the data.",
             InputWarning,
             stacklevel=2,
         )
 
 
-def _holds_rows(model: StoredModel | QuestionsModel) -> bool:
+def _holds_rows(model: Model) -> bool:
     """The self-tuning kernel stands on invented centres; the published ones, on the rows."""
     kinds = Neighbours if model.method == "kernel" else (Neighbours, Kernel)
-    return any(isinstance(one.predictor, kinds) for one in by_question(model).values())
+    return any(isinstance(head.predictor, kinds) for head in model.heads.values())
 
 
-def _stored(model: Any) -> StoredModel:
+def _with_estimator(estimator: Any) -> dict[str, Any]:
     from softlabel.estimators import registry
 
-    name = type(model).__name__
-    if type(model) not in set(registry.CLASSES.values()):
+    name = type(estimator).__name__
+    if type(estimator) not in set(registry.CLASSES.values()):
         raise InputError(
             f"A {name} cannot be saved, since a model file holds no code. Save one of softlabel's "
             "own estimators, which scale and encode their input themselves; or use joblib.dump."
         )
-    model._check_fitted()
-    method, parameters = registry.method_of(model), model.get_params()
+    estimator._check_fitted()
+    parameters = estimator.get_params()
     if isinstance(parameters.get("random_state"), np.random.RandomState):
         parameters["random_state"] = None
-    return StoredModel(
-        estimator=name,
-        method=method.name if method else name,
-        parameters=parameters,
-        details={key: vars(model)[key] for key in _DETAILS if key in vars(model)},
-        **vars(model.model_),
-    )
+    details = {key: vars(estimator)[key] for key in _DETAILS if key in vars(estimator)}
+    return {
+        "model": replace(estimator.model_, method=registry.name_of(estimator)),
+        "estimator": vars(_Estimator(name, parameters, details)),
+    }
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """Read a model that `save` wrote. The file is checked first, and nothing in it is executed."""
+def load(path: str | os.PathLike[str]) -> "SoftLabelClassifier | Model":
+    """Read what `save` wrote: an estimator, or a `Model` of several questions.
+
+    The file is checked first, and nothing in it is executed.
+    """
     from softlabel.estimators import registry
     from softlabel.estimators.base import adopt
 
-    stored = read_model(path)
-    if isinstance(stored, QuestionsModel):
-        return stored
+    model, source = _read(path)
+    if source is None:
+        return model
     with _refusing(path):
-        model: SoftLabelClassifier = registry.CLASSES[stored.estimator](**stored.parameters)
-        model.__dict__.update(
-            {key: stored.details[key] for key in _DETAILS if key in stored.details}
-        )
-    adopt(model, Model(**{part.name: getattr(stored, part.name) for part in fields(Model)}))
-    if stored.encoder is not None and model._embedding is None:
-        model.set_embedding(",".join(stored.encoder.model_names) or None)
-    return model
+        estimator: SoftLabelClassifier = registry.CLASSES[source.name](**source.parameters)
+        for name in source.details.keys() & _DETAILS:
+            setattr(estimator, name, source.details[name])
+        adopt(estimator, model)
+    if model.inputs.encoder is not None and estimator._embedding is None:
+        estimator.set_embedding(",".join(model.inputs.encoder.model_names) or None)
+    return estimator
 
 
 def is_model_file(path: str | os.PathLike[str]) -> bool:
@@ -122,21 +118,23 @@ def is_model_file(path: str | os.PathLike[str]) -> bool:
     return Path(path).suffix.lower() == ".slm" or archive.has_manifest(path)
 
 
-def read_model(path: str | os.PathLike[str]) -> StoredModel | QuestionsModel:
-    """Read and check a model file."""
+def read_model(path: str | os.PathLike[str]) -> Model:
+    """Read and check a model file, without making its estimator."""
+    return _read(path)[0]
+
+
+def _read(path: str | os.PathLike[str]) -> tuple[Model, _Estimator | None]:
     if not Path(path).is_file():
         raise InputError(f"There is no model file {path}. Give a file that fit or save wrote.")
     with _refusing(path):
-        content, arrays = archive.read(path)
-        parts = records.decode({"mapping": content}, arrays.__getitem__)
-        stored = QuestionsModel(**parts) if "models" in parts else StoredModel(**parts)
-        width = len(stored.encoder.outputs) if stored.encoder else max(stored.n_features, 1)
-        require(width <= 2**27, "number of features")
-        for question, trial in predict_encoded(stored, np.zeros((1, width))).items():
-            require(
-                trial.shape == (1, len(by_question(stored)[question].classes)), "number of labels"
-            )
-    return stored
+        number, content, arrays = archive.read(path)
+        parts = _READERS.get(number, records.read)(content, arrays.__getitem__)
+        model = parts["model"]
+        require(isinstance(model, Model), "model")
+        require(model.inputs.width <= 2**27, "number of features")
+        for question, trial in model.from_features(np.zeros((1, model.inputs.width))).items():
+            require(trial.shape == (1, len(model.heads[question].classes)), "number of labels")
+        return model, _Estimator(**parts["estimator"]) if "estimator" in parts else None
 
 
 @contextmanager

@@ -6,7 +6,7 @@ own checks. Their names and fields are the file format.
 
 import dataclasses
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
@@ -15,6 +15,7 @@ import numpy as np
 from softlabel import losses, matrices
 from softlabel._types import Array
 from softlabel.columns import drift, encoder, seen
+from softlabel.columns.model_inputs import ModelInputs
 from softlabel.errors import InputError
 from softlabel.losses.base import Sum
 from softlabel.model import (
@@ -30,7 +31,7 @@ from softlabel.model import (
     trees,
 )
 from softlabel.model.decisions import HeldOut
-from softlabel.model.fitted import Model
+from softlabel.model.fitted import Head, Model
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,6 +72,8 @@ _CLASSES: dict[str, type] = {
     "seen": seen.Seen,
     "sizes": drift.Sizes,
     "model": Model,
+    "head": Head,
+    "inputs": ModelInputs,
     "calibration": calibration.Calibration,
     "loss-sum": Sum,
     "loss-unsaved": UnsavedLoss,
@@ -128,33 +131,43 @@ def encode(value: Any, store: Callable[[Array], str]) -> Any:
     )
 
 
-def decode(value: Any, fetch: Callable[[str], Array]) -> Any:
-    """The inverse of `encode`. `fetch` returns the array of a name."""
-    if isinstance(value, list):
-        return [decode(item, fetch) if isinstance(item, list | dict) else item for item in value]
-    if not isinstance(value, dict):
-        return value
-    ((kind, content),) = value.items()
-    match kind:
-        case "float":
-            return float(content)
-        case "tuple":
-            return tuple(decode(content, fetch))
-        case "mapping":
-            return {key: decode(item, fetch) for key, item in content.items()}
-        case "array":
-            return fetch(content)
-        case "objects":
-            return np.array(decode(content, fetch), dtype=object)
-        case "strings":
-            return np.array(content, dtype=str)
-        case "csr":
-            from scipy import sparse
+def read(
+    content: Any, fetch: Callable[[str], Array], older: Mapping[str, Callable[..., Any]] = {}
+) -> dict[str, Any]:
+    """The inverse of `encode`, for a mapping. `fetch` returns the array of a name.
 
-            *arrays, shape = decode(content, fetch)
-            matrix = sparse.csr_array(tuple(arrays), shape=shape)
-            matrix.check_format(full_check=True)  # SciPy's loops trust the indices
-            return matrix
-        case "record" if content[0] in _CLASSES:
-            return _CLASSES[content[0]](**decode({"mapping": content[1]}, fetch))
-    raise InputError(f"it holds an unknown kind of part, {str(value)[:40]}")
+    `older` builds the kinds of record that an earlier format laid out differently.
+    """
+    builders: dict[str, Callable[..., Any]] = {**_CLASSES, **older}
+
+    def decode(value: Any) -> Any:
+        if isinstance(value, list):
+            return [decode(item) if isinstance(item, list | dict) else item for item in value]
+        if not isinstance(value, dict):
+            return value
+        ((kind, content),) = value.items()
+        match kind:
+            case "float":
+                return float(content)
+            case "tuple":
+                return tuple(decode(content))
+            case "mapping":
+                return {key: decode(item) for key, item in content.items()}
+            case "array":
+                return fetch(content)
+            case "objects":
+                return np.array(decode(content), dtype=object)
+            case "strings":
+                return np.array(content, dtype=str)
+            case "csr":
+                from scipy import sparse
+
+                *arrays, shape = decode(content)
+                matrix = sparse.csr_array(tuple(arrays), shape=shape)
+                matrix.check_format(full_check=True)  # SciPy's loops trust the indices
+                return matrix
+            case "record" if content[0] in builders:
+                return builders[content[0]](**decode({"mapping": content[1]}))
+        raise InputError(f"it holds an unknown kind of part, {str(value)[:40]}")
+
+    return dict(decode({"mapping": content}))

@@ -14,7 +14,6 @@ import numpy as np
 import polars as pl
 
 from softlabel._types import Array
-from softlabel.columns.columns import Numbers
 from softlabel.errors import InputError, InputWarning, import_extra
 from softlabel.io.frames import with_media
 from softlabel.io.kinds import kind_of
@@ -102,28 +101,6 @@ class Pretrained:
             lengths, limit = runner.lengths(batch)
             cuts[np.array(lengths) > limit] = limit
         return np.column_stack([runner.embed(batch), cuts])
-
-
-@dataclass(frozen=True)
-class Embedded:
-    """The pretrained features of one column, and their statistics in training."""
-
-    column: str
-    pretrained: Pretrained
-    numbers: Numbers
-
-    @classmethod
-    def fit(cls, cells: pl.Series, pretrained: Pretrained, weights: Array) -> Self:
-        return cls(cells.name, pretrained, Numbers.fit(pretrained.features(cells), weights))
-
-    @property
-    def outputs(self) -> list[str]:
-        return [f"{self.column}:embedding:{index}" for index in range(len(self.numbers.mean))]
-
-    def transform(self, cells: pl.Series, standardize: bool) -> Array:
-        if cells.is_empty():
-            return np.zeros((0, len(self.numbers.mean)), np.float32)
-        return self.numbers.transform(self.pretrained.features(cells), standardize)[0]
 
 
 def request(embed: str | None, pretrained: bool) -> str | None:

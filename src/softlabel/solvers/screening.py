@@ -10,7 +10,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy import sparse, stats
 from sklearn.kernel_approximation import Nystroem
-from sklearn.linear_model import RidgeCV
+from sklearn.linear_model import Ridge, RidgeCV
+from sklearn.model_selection import GroupKFold, cross_val_predict
 
 from softlabel._types import Array, Matrix
 from softlabel.columns.feature_blocks import Block
@@ -50,6 +51,15 @@ def telling_blocks(data: TrainingSet, blocks: Sequence[Block]) -> list[Block]:
         return list(blocks)
     # A table has few features, so only a text loses by it.
     drops_table = any(one.inputs in inputs and one.kind in ("text", "pretrained") for one in blocks)
+    if drops_table and table is not None and not all(b.inputs in inputs for b in blocks):
+        # A strong text hides a weaker table, which shows in what the text leaves unexplained.
+        told = np.concatenate(
+            [np.arange(data.X.shape[1])[b.columns] for b in blocks if b.inputs in inputs]
+        )
+        left = y - cross_val_predict(
+            Ridge(), data.X[:, told], y, groups=items, cv=GroupKFold(3)
+        ).reshape(y.shape)
+        drops_table = not _go_together(table, left, data.weights, items)
     return [b for b in blocks if b.inputs in inputs or (b.kind == "table" and not drops_table)]
 
 

@@ -10,30 +10,29 @@ from softlabel._progress import track
 from softlabel._types import Array
 from softlabel.columns.checking import take
 from softlabel.columns.repeats import split_groups
-from softlabel.data import Data, Questions
-from softlabel.data.questions import AllItems, all_items
+from softlabel.data import Data
+from softlabel.data.scale import scale_of
 from softlabel.errors import InputError, InputWarning
 from softlabel.estimators import registry
 from softlabel.estimators.auto import AutoClassifier, warn_of_no_gain
 from softlabel.estimators.base import SoftLabelClassifier
 from softlabel.estimators.shared_candidates import Together
 from softlabel.model.decisions import HeldOut
-from softlabel.model.fitted import Model
+from softlabel.model.fitted import Head, Model
 from softlabel.model.layers import Constant
 from softlabel.model.predictor import Predictor
-from softlabel.model.questions import QuestionsModel
-from softlabel.targets import smoothed_prior
+from softlabel.targets import check_weights, smoothed_prior
 from softlabel.training.input_screening import silent_inputs, without
 
 
-def fit_together(auto: AutoClassifier, data: Questions) -> QuestionsModel:
+def fit_together(auto: AutoClassifier, data: Data) -> Model:
     """Train `auto`'s candidates once, and blend them for each question."""
-    items, is_ordered = all_items(data), auto.ordered
-    training = auto._prepare(items.X, *_side_by_side(data, items), items.groups)
+    is_ordered = auto.ordered
+    training = auto._prepare(data.X, _as_one_question(data), data.weights, data.groups)
     together = Together(auto, training, [len(own.labels) for own in data.values()])
     without_gain: list[str] = []
 
-    def blend(question: str) -> Model:
+    def blend(question: str) -> Head:
         own = data[question]
         if (parts := together.question(list(data).index(question))) is None:
             warn(
@@ -46,35 +45,30 @@ def fit_together(auto: AutoClassifier, data: Questions) -> QuestionsModel:
         predictor, beats_prior = auto._blend(*parts, [])
         if not beats_prior:
             without_gain.append(question)
-        return _model(own, smoothed_prior(own.y, own.weights), predictor, auto._held_out)
+        return _head(own, predictor, auto._held_out)
 
-    models = dict(_each(data, blend))
+    heads = dict(_each(data, blend))
     if without_gain:
         warn_of_no_gain(without_gain)
-    return _whole(auto, data, models, together.shared)
+    return _whole(auto, data, heads, together.shared)
 
 
-def fit_apart(
-    estimator: SoftLabelClassifier, fit_one: Callable[[Data], Model], data: Questions
-) -> QuestionsModel:
+def fit_apart(estimator: SoftLabelClassifier, fit_one: Callable[[Data], Head], data: Data) -> Model:
     """Encode the inputs as `estimator` does, and give each question's features to `fit_one`."""
-    items = all_items(data)
-    y, weights = _side_by_side(data, items)
-    silent = silent_inputs(estimator, next(iter(data.values())), items.X, y, weights, items.groups)
-    features, _ = estimator._learn_features(
-        without(items.X, silent) if silent else items.X, weights
-    )
-    groups = split_groups(items.X, items.groups) if items.X.shape[1] else None
+    y, weights = _as_one_question(data), check_weights(data.weights, len(data.y))
+    silent = silent_inputs(estimator, next(iter(data.values())), data.X, y, weights, data.groups)
+    features, _ = estimator._learn_features(without(data.X, silent) if silent else data.X, weights)
+    groups = split_groups(data.X, data.groups) if data.X.shape[1] else None
 
-    def fit(question: str) -> Model:
-        rows = items.rows[question]
+    def fit(question: str) -> Head:
+        rows = data.rows_of(question)
         own = replace(data[question], X=features[rows], groups=take(groups, rows))
-        return replace(fit_one(own), data_options=_scale_of(own))
+        return fit_one(own)
 
     return _whole(estimator, data, dict(_each(data, fit)), ())
 
 
-def _each(data: Questions, fit: Callable[[str], Model]) -> Iterator[tuple[str, Model]]:
+def _each(data: Data, fit: Callable[[str], Head]) -> Iterator[tuple[str, Head]]:
     with track("Training questions", len(data)) as advance:
         for question, own in data.items():
             varies = np.count_nonzero(own.y.sum(axis=0)) > 1
@@ -91,49 +85,30 @@ def _each(data: Questions, fit: Callable[[str], Model]) -> Iterator[tuple[str, M
             advance()
 
 
-def _side_by_side(data: Questions, items: AllItems) -> tuple[Array, Array]:
-    """Each item's distributions as one, with zeros for what it skips; and its mean weight."""
-    blocks, weights = [], np.zeros(len(items.ids))
-    for question, own in data.items():
-        rows = items.rows[question]
-        blocks.append(np.zeros((len(items.ids), len(own.labels))))
-        blocks[-1][rows] = own.y
-        weights[rows] += 1 if own.weights is None else own.weights
-    joint = np.hstack(blocks)
-    answered = joint.sum(axis=1).round()
-    return joint / answered[:, None], weights / answered
+def _as_one_question(data: Data) -> Array:
+    """Each item's distributions as one, over the labels of all the questions."""
+    return np.asarray(data.y / data.y.sum(axis=1, keepdims=True))
 
 
-def _constant(data: Data) -> Model:
+def _constant(data: Data) -> Head:
     prior = smoothed_prior(data.y, data.weights)
-    return _model(
-        data, prior, Constant(prior), HeldOut.of(np.tile(prior, (len(data.y), 1)), data.y)
-    )
+    return _head(data, Constant(prior), HeldOut.of(np.tile(prior, (len(data.y), 1)), data.y))
 
 
-def _model(data: Data, prior: Array, predictor: Predictor, held_out: HeldOut) -> Model:
-    return Model(
-        classes=np.array(data.labels), prior=prior, n_features=0, encoder=None,
-        predictor=predictor, held_out=held_out, data_options=_scale_of(data),
+def _head(data: Data, predictor: Predictor, held_out: HeldOut) -> Head:
+    return Head(
+        classes=np.array(data.labels), prior=smoothed_prior(data.y, data.weights),
+        predictor=predictor, held_out=held_out, scale=scale_of(data.labels, data.options),
     )  # fmt: skip
 
 
-def _scale_of(data: Data) -> dict[str, list[str]]:
-    return {"ordered": data.labels if data.options.ordered else []}
-
-
 def _whole(
-    encoding: SoftLabelClassifier,
-    data: Questions,
-    models: dict[str, Model],
-    shared: tuple[Predictor, ...],
-) -> QuestionsModel:
-    method = registry.method_of(encoding)
-    return QuestionsModel(
-        n_features=encoding.n_features_in_,
-        encoder=encoding.encoder_,
+    encoding: SoftLabelClassifier, data: Data, heads: dict[str, Head], shared: tuple[Predictor, ...]
+) -> Model:
+    return Model(
+        inputs=encoding._inputs.remembering(data.X, data.groups),
         shared=shared,
-        models=models,
-        method=method.name if method else type(encoding).__name__,
+        heads=heads,
+        method=registry.name_of(encoding),
         data_options=data.options.to_dict(),
     )

@@ -16,8 +16,9 @@ from sklearn.base import clone
 from softlabel import metrics
 from softlabel._progress import track
 from softlabel._types import Array
-from softlabel.columns.repeats import item_hashes, warn_of_items_across_groups
+from softlabel.columns.repeats import item_hashes, items_across_groups_error
 from softlabel.data import Data, DataOptions
+from softlabel.data.scale import scale_of
 from softlabel.errors import InputError
 from softlabel.estimators.base import adopt
 from softlabel.model.decisions import HeldOut
@@ -37,7 +38,6 @@ class StreamedFit(NamedTuple):
     """What `fit_stream` made, read and did. `held_out_score` is None if nothing was held out."""
 
     model: Any
-    options: DataOptions
     items: int
     passes: int
     held_out_score: float | None
@@ -71,11 +71,13 @@ def fit_stream(
         else:
             for number in range(1, passes + 1):
                 _train_pass(model, training, number, rng)
-        adopt(model, replace(model.model_, prior=prior))
+        scale = scale_of(model.model_.labels[""], options)
+        whole = model.model_.with_head(prior=prior, scale=scale)
+        adopt(model, replace(whole, data_options=options.to_dict()))
         if calibrate:
             _calibrate(model, held_out, rng)
         score = _score(model, held_out) if held_out else None
-        return StreamedFit(model, options, items, passes, score)
+        return StreamedFit(model, items, passes, score)
 
 
 def _calibrate(model: Any, held_out: list[_Piece], rng: np.random.Generator) -> None:
@@ -84,11 +86,13 @@ def _calibrate(model: Any, held_out: list[_Piece], rng: np.random.Generator) -> 
     parts = []
     for X, y, weights in _batches(held_out):
         kept = rng.random(len(y)) < share
-        parts.append((model.predict_proba(X)[kept], y.to_numpy()[kept], weights[kept]))
+        parts.append(
+            (model.predict_proba(X, allow_drift=True)[kept], y.to_numpy()[kept], weights[kept])
+        )
     predicted, shares, weights = map(np.concatenate, zip(*parts, strict=True))
     calibration = fit_calibration(predicted, shares, weights, model.prior_)
     scores = HeldOut.of(calibration.apply(predicted), shares)
-    adopt(model, replace(model.model_, calibration=calibration, held_out=scores))
+    adopt(model, model.model_.with_head(calibration=calibration, held_out=scores))
 
 
 def _deal(
@@ -135,8 +139,7 @@ def _without_copies(held_out: list[_Piece], training: list[_Piece]) -> list[_Pie
         is_trained[places[distinct[places] == piece.items]] = True
     is_new = ~is_trained[codes]
     if is_new.mean() < 0.5:
-        warn_of_items_across_groups()
-        return held_out
+        raise items_across_groups_error()
     kept = []
     ends = np.cumsum([piece.rows for piece in held_out])
     for piece, mask in zip(held_out, np.split(is_new, ends[:-1]), strict=True):
@@ -183,7 +186,9 @@ def _train_pass(model: Any, pieces: list[_Piece], number: int, rng: np.random.Ge
 
 def _score(model: Any, pieces: list[_Piece]) -> float:
     metric = metrics.named(model.metric)
-    total = sum(len(y) * metric(y, model.predict_proba(X)) for X, y, _ in _batches(pieces))
+    total = sum(
+        len(y) * metric(y, model.predict_proba(X, allow_drift=True)) for X, y, _ in _batches(pieces)
+    )
     return total / sum(piece.rows for piece in pieces)
 
 

@@ -2,10 +2,9 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,7 +16,6 @@ from softlabel.data.dataset import Data, Inputs, vote_weight
 from softlabel.data.items import id_text
 from softlabel.data.labels import choose_labels
 from softlabel.data.options import DataOptions
-from softlabel.data.questions import refuse_questions
 from softlabel.data.reading.roles import resolve, settle
 from softlabel.data.reading.table_data import (
     UNMATCHED,
@@ -26,7 +24,7 @@ from softlabel.data.reading.table_data import (
     table_data,
     table_inputs,
 )
-from softlabel.data.reading.whole import check_notes, name_of
+from softlabel.data.reading.whole import check_notes, known_labels, name_of
 from softlabel.data.scale import in_scale_order
 from softlabel.data.tables.opening import layout_of
 from softlabel.data.tables.tool_options import recognise
@@ -61,7 +59,7 @@ def is_large_folder(path: str | os.PathLike[str]) -> bool:
 def read_chunks(
     folder: Folder,
     options: DataOptions,
-    labels: Sequence[Any] | None = None,
+    labels: Mapping[str, Sequence[str]] | None = None,
     *,
     chunk_rows: int | None = None,
 ) -> Iterator[Data]:
@@ -71,9 +69,7 @@ def read_chunks(
     folder. The first chunk decides the inputs, unless `options` remembers them. Each note comes
     with the first chunk that gives cause for it.
     """
-    refuse_questions(options)
-    known = None if labels is None else [str(label) for label in labels]
-    known, mean_weight, notes = _survey(folder, options, known, chunk_rows)
+    known, mean_weight, notes = _survey(folder, options, known_labels(options, labels), chunk_rows)
     told: set[str] = set()
     reading = options
     for table, first in _tables(folder, options, chunk_rows):

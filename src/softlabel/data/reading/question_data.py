@@ -18,7 +18,6 @@ from softlabel.data.dataset import (
 from softlabel.data.items import Items
 from softlabel.data.labels import choose_labels, label_key
 from softlabel.data.options import DataOptions
-from softlabel.data.questions import Questions
 from softlabel.data.reading.table_data import check_usable, dropped_notes, table_data, voted_items
 from softlabel.data.scale import for_question, on_scale
 from softlabel.data.tables.joining import Side
@@ -37,7 +36,7 @@ class _Question(NamedTuple):
 
 def question_data(
     main: Side, options: DataOptions, known: Mapping[str, Sequence[str]] | None
-) -> Questions:
+) -> Data:
     """Read the inputs once, and then each question. `known` has a model's, with their labels."""
     table = main.table
     asked = _count_questions(table, main.items, options, known)
@@ -48,11 +47,13 @@ def question_data(
     place = main.items.ids.replace_strict(whole.ids, range(len(whole.ids)), default=-1).to_numpy()
     notes, each = whole.notes + dropped_notes(whole.dropped), {}
     found: dict[str, str] = {}
+    rows = {}
     for name, question in asked.items():
         side = replace(main, table=replace(table, notes=[]))
         data, kept = voted_items(question.tally, side, question.options, question.known, place < 0)
         if len(kept):
-            each[name] = _with_inputs(replace(data, name=name), whole, place[kept])
+            rows[name] = place[kept]
+            each[name] = _with_inputs(replace(data, name=name), whole, rows[name])
         if options.inputs is None:
             check_usable(f"{table.name}'s {name!r}", len(kept), data.labels)
             cautions.warn_of_second_votes(side, question.options, question.tally)
@@ -67,7 +68,11 @@ def question_data(
     remembered = replace(
         whole.options, map=options.map, abstain=options.abstain, ordered=options.ordered
     )
-    return Questions(each, whole.name, untold(notes, set()), remembered)
+    whole = replace(whole, notes=untold(notes, set()), options=remembered).with_questions(
+        each, rows
+    )
+    is_voted = whole.y.any(axis=1)  # an item may have nothing but abstentions
+    return whole if is_voted.all() else whole.take(is_voted)
 
 
 def _count_questions(

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, overload
+from typing import Any
 
 from softlabel.data.dataset import (
     Data,
@@ -11,7 +11,6 @@ from softlabel.data.dataset import (
 )
 from softlabel.data.guessing.proposal import ask_for_votes
 from softlabel.data.options import DataOptions
-from softlabel.data.questions import Questions, refuse_questions
 from softlabel.data.reading.array_data import array_data, array_inputs
 from softlabel.data.reading.question_data import question_data
 from softlabel.data.reading.roles import VotesNotNamedError, settle
@@ -24,16 +23,10 @@ from softlabel.io.arrays import Arrays
 from softlabel.io.notes import raise_warnings, stop_at_doubts
 from softlabel.io.shell import quoted
 from softlabel.io.sources import is_path
-from softlabel.io.table import Table
+from softlabel.io.table import Table, listing
 
 
-@overload
-def read(source: Any, *, questions: Any, **options: Any) -> Questions: ...
-@overload
-def read(source: Any, *, multi_label: Literal[True], **options: Any) -> Questions: ...
-@overload
-def read(source: Any, **options: Any) -> Data: ...
-def read(source: Any, **options: Any) -> Data | Questions:
+def read(source: Any, **options: Any) -> Data:
     """Read votes and inputs from a file, a folder of Parquet files, or a pandas or polars frame.
 
     The keywords are the command line's data options: `labels`, `vote`, `annotators`, `annotator`,
@@ -42,36 +35,28 @@ def read(source: Any, **options: Any) -> Data | Questions:
     `sheet` and `allow`. Whatever was guessed or left out is in the result's `notes`. Warnings, and
     columns that are left out or become the group, are also raised as `InputWarning`.
 
-    The result is a `Data`; with `questions` or `multi_label`, it is `Questions`.
-
     Examples:
         >>> votes = pl.DataFrame({"item": [1, 1, 1, 2], "vote": ["cat", "cat", "dog", "dog"]})
         >>> read(votes, id="item", vote="vote").counts.tolist()
         [[2.0, 1.0], [0.0, 1.0]]
     """
-    given = DataOptions.from_dict(options)
-    data = read_questions(source, given) if given.has_questions else read_with(source, given)
+    data = read_with(source, DataOptions.from_dict(options))
     raise_warnings(data.notes)
     return data
 
 
-def read_questions(
-    source: Any, options: DataOptions, known: Mapping[str, Sequence[str]] | None = None
-) -> Questions:
-    """Read several questions. `known` has a model's, with their labels."""
-    table = open_with(source, options, [])
-    if not isinstance(table, Table) or not options.has_questions:
-        raise InputError("Several questions take a table, read with --questions or --multi-label.")
-    data = question_data(*_settled(table, options), known)
-    check_notes(source, data.notes, options)
-    return replace(data, name=name_of(source))
-
-
-def read_with(source: Any, options: DataOptions, labels: Sequence[Any] | None = None) -> Data:
-    """Read with given or remembered options. `labels` are a model's, in its order."""
-    refuse_questions(options)
-    known = None if labels is None else [str(label) for label in labels]
+def read_with(
+    source: Any, options: DataOptions, labels: Mapping[str, Sequence[str]] | None = None
+) -> Data:
+    """Read with given or remembered options. `labels` are a model's, by question."""
+    known = known_labels(options, labels)
     opened = open_with(source, options, [])
+    if options.has_questions:
+        if not isinstance(opened, Table):
+            raise InputError("Several questions take a table, and not arrays.")
+        data = question_data(*_settled(opened, options), labels)
+        check_notes(source, data.notes, options)
+        return replace(data, name=name_of(source))
     if isinstance(opened, Arrays):
         data = _usable(opened.name, array_data(opened, options, known))
     else:
@@ -83,6 +68,16 @@ def read_with(source: Any, options: DataOptions, labels: Sequence[Any] | None = 
         data = _usable(main.table.name, table_data(main, options, known))
     check_notes(source, data.notes, options)
     return replace(data, name=name_of(source), notes=data.notes + dropped_notes(data.dropped))
+
+
+def known_labels(
+    options: DataOptions, labels: Mapping[str, Sequence[str]] | None
+) -> list[str] | None:
+    """A model's labels for its lone question. Options for another shape of votes are refused."""
+    if labels is not None and options.has_questions == ("" in labels):
+        own = "one question" if "" in labels else listing(labels)
+        raise InputError(f"The model answers {own}. Read the votes with the options of training.")
+    return None if labels is None or "" not in labels else list(labels[""])
 
 
 def _first_reading(table: Table, options: DataOptions) -> Data:
