@@ -1,4 +1,4 @@
-"""What the manual shows keeps working. To change the list, run this file, and review the difference."""
+"""What the manual shows keeps working. To change the list, run this file and read its diff."""
 
 import dataclasses
 import inspect
