@@ -31,7 +31,7 @@ def read_set(name):
         data = sl.read(FOLDER / name / "votes.csv", **options)
     else:
         data = sl.read(FOLDER / name / "label.csv", **COLUMNS)
-    return data, read_gold(FOLDER / name / "truth.csv", data)
+    return data, read_gold(FOLDER / name / "truth.csv", data)[""]
 
 
 def score(probabilities, truth):

@@ -135,7 +135,7 @@ def test_files_of_expert_labels(tmp_path, text, expected):
         with pytest.raises(sl.InputError, match=expected):
             read_gold(tmp_path / "gold.csv", data)
     else:
-        assert read_gold(tmp_path / "gold.csv", data).tolist() == expected
+        assert read_gold(tmp_path / "gold.csv", data)[""].tolist() == expected
 
 
 def test_bad_requests_name_a_remedy(simulate):

@@ -1,9 +1,10 @@
 """From a data set's votes to the label that is likeliest right, and to who can be trusted."""
 
 import warnings
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -24,21 +25,31 @@ from softlabel.data.dataset import check_is_data
 from softlabel.data.gold import read_gold
 from softlabel.errors import InputError, InputWarning
 from softlabel.io.table import nearest
-from softlabel.io.writing import probability_table
+from softlabel.io.writing import multi_label_table, probability_table, questions_table
 from softlabel.pretrained.frozen import request
 
 METHODS = ("auto", *PUBLISHED)
 TARGETS = ("votes", "consensus")
 
 
-@dataclass(frozen=True, eq=False)
+class Found(NamedTuple):
+    """One question's consensus. A panel is fitted only if the table of annotators is asked for."""
+
+    data: Data
+    probabilities: Array
+    judge: Fit | Panel
+
+    def annotators(self) -> pl.DataFrame:
+        fit = self.judge if isinstance(self.judge, Fit) else pooled(self.judge)
+        return annotator_table(self.data, fit)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Consensus:
     """What `consensus` finds.
 
-    Attributes:
-        probabilities: Items x labels: the chance of each label being the right one.
-        ids: The name of each row.
-        labels: The name of each column.
+    With several questions, `found["topic"]` is one question's, and `probabilities`, `ids`,
+    `labels` and `chosen` are dicts by question.
 
     Examples:
         >>> truth = ["cat", "dog"] * 10
@@ -48,26 +59,79 @@ class Consensus:
         (['cat', 'dog'], ['id', 'label', 'cat', 'dog'])
     """
 
-    probabilities: Array
-    ids: list[str] = field(repr=False)
-    labels: list[str]
-    _data: Data = field(repr=False)
-    _judge: Fit | Panel = field(repr=False)  # a panel is fitted only if the table is asked for
+    _data: Data
+    _found: dict[str, Found]
+
+    def __repr__(self) -> str:
+        return f"Consensus({self._data!r})"
+
+    def __getitem__(self, question: str) -> "Consensus":
+        return Consensus(self._data[question], {"": self._found[question]})
+
+    def _each(self, part: Callable[[Found], Any]) -> Any:
+        each = {question: part(found) for question, found in self._found.items()}
+        return each.get("", each)
+
+    @property
+    def probabilities(self) -> Any:
+        """Items x labels: the chance of each label being the right one."""
+        return self._each(lambda found: found.probabilities)
+
+    @property
+    def ids(self) -> Any:
+        """The name of each row."""
+        return self._each(lambda found: found.data.ids)
+
+    @property
+    def labels(self) -> Any:
+        """The name of each column."""
+        return self._each(lambda found: found.data.labels)
+
+    @property
+    def chosen(self) -> Any:
+        """Each item's likeliest label."""
+        return self._each(
+            lambda own: [own.data.labels[column] for column in targets.top_label(own.probabilities)]
+        )
 
     @cached_property
     def annotators(self) -> pl.DataFrame:
-        """A row for each annotator, least trusted first, as `softlabel annotators` writes it."""
-        fit = self._judge if isinstance(self._judge, Fit) else pooled(self._judge)
-        return annotator_table(self._data, fit)
+        """A row for each annotator, least trusted first, as `softlabel annotators` writes it.
 
-    @property
-    def chosen(self) -> list[str]:
-        """Each item's likeliest label."""
-        return [self.labels[column] for column in targets.top_label(self.probabilities).tolist()]
+        With several questions, each has its rows, and a first column `question`.
+        """
+        return pl.concat(
+            found.annotators().select(*[pl.lit(q).alias("question")] * bool(q), pl.all())
+            for q, found in self._found.items()
+        )
 
     def table(self) -> pl.DataFrame:
-        """The columns `id`, `label`, then each label's chance, as `softlabel consensus` writes."""
-        return probability_table(self.ids, self.labels, self.probabilities)
+        """What `softlabel consensus` writes: `id`, `label`, then each label's chance.
+
+        Several questions have the columns of `predict`, empty where an item has no vote on one.
+        """
+        ids = self._data.ids
+        if self._data.options.multi_label:
+            yes = np.full((len(ids), len(self._found)), np.nan)
+            for column, (label, found) in zip(yes.T, self._found.items(), strict=True):
+                column[self._data.rows_of(label)] = found.probabilities[:, 1]
+            return multi_label_table(ids, list(self._found), yes > 0.5, yes)
+        tables = {
+            question: probability_table(own.ids, own.labels, probabilities)
+            for question, (own, probabilities, _) in self._found.items()
+        }
+        return questions_table(ids, tables)
+
+    def notes(self) -> Iterator[str]:
+        """For each question, how far the consensus is from the majority, and how sure it is."""
+        for question, (own, probabilities, _) in self._found.items():
+            chosen = targets.top_label(probabilities)
+            overruled = int((targets.rank_of(own.y, chosen) > 1).sum())
+            unsure = int((targets.degree_of(probabilities, chosen) < 0.7).sum())
+            yield (
+                f"{_about(question)}Labelled {len(chosen):,} items: {overruled:,} against their "
+                f"majority, and {unsure:,} with a chance of under 70%."
+            )
 
 
 def consensus(
@@ -82,14 +146,15 @@ def consensus(
     """Find each item's right label, trusting each annotator as far as their votes bear out.
 
     Use it where an item has one right answer and voters make mistakes. Where they differ in
-    opinion, the vote shares in `data.y` are the better target.
+    opinion, the vote shares in `data.y` are the better target. Each of several questions gets
+    the consensus that it would get alone.
 
     Args:
         data: What `sl.read` gives for a file that says who cast each vote.
         method: "auto", which also uses the inputs, or a published model of the votes alone:
             "majority", "dawid-skene", "ibcc", "ebcc" or "bwa".
         gold: Expert labels of some items: a mapping of id to label, or a file or frame with a
-            column of each.
+            column of each. With several questions, a column or a mapping for each.
         embed: A pretrained model for text or image columns: a hub name or a folder.
         pretrained: Use a recommended model wherever `embed` gives none. It is downloaded.
         random_state: The seed of the folds and of the votes that are held out.
@@ -102,8 +167,6 @@ def consensus(
         (True, ('cy', 'reversed'))
     """
     check_is_data(data, "consensus")
-    if data.parts:
-        raise InputError("consensus takes one question at a time. Name it in --vote.")
     method, embed = _method_named(method), request(embed, pretrained)
     if embed is not None and (method != "auto" or not data.X.shape[1]):
         raise InputError(
@@ -111,13 +174,17 @@ def consensus(
             "it out."
         )
     check_annotators(data)
-    known = None if gold is None else read_gold(gold, data)
-    if method == "auto":
-        return find(data, known, Crossfit.of(data, None, random_state, embed), random_state)
-    panel = panel_of(data, known)
-    found = PUBLISHED[method](panel, np.random.default_rng(random_state)).astype(float)
-    found = with_lone_votes_upheld(panel, targets.normalize(found))
-    return Consensus(found, data.ids, data.labels, data, panel)
+    known = {} if gold is None else read_gold(gold, data)
+
+    def of_question(question: str, own: Data) -> Found:
+        if method == "auto":
+            crossfit = Crossfit.of(own, None, random_state, embed)
+            return find(own, known.get(question), crossfit, random_state, question)
+        panel = panel_of(own, known.get(question))
+        found = PUBLISHED[method](panel, np.random.default_rng(random_state)).astype(float)
+        return Found(own, with_lone_votes_upheld(panel, targets.normalize(found)), panel)
+
+    return Consensus(data, data.each(of_question))
 
 
 def with_target(
@@ -134,16 +201,16 @@ def with_target(
         if gold is not None:
             raise InputError("Only the consensus uses --gold. Make 'consensus' the --target.")
         return data
-    if data.parts:
-        if gold is not None:
-            raise InputError("--gold holds the answers to one question. Name that one in --vote.")
-        each = {
-            name: with_target(own, target, embed=embed, seed=seed) for name, own in data.items()
-        }
-        return data.with_questions(each)
     found = consensus(data, gold=gold, embed=embed, random_state=seed)
     # The consensus is already less sure where votes are few, so items need no weights.
-    return replace(data, y=found.probabilities, counts=None, votes=None, weights=None)
+    return data.with_questions(
+        {
+            question: replace(
+                own, y=found[question].probabilities, counts=None, votes=None, weights=None
+            )
+            for question, own in data.items()
+        }
+    )
 
 
 def check_target_name(target: str) -> None:
@@ -151,18 +218,25 @@ def check_target_name(target: str) -> None:
         raise InputError(f"There is no target {target!r}. Choose votes or consensus.")
 
 
-def find(data: Data, gold: Array | None, crossfit: Crossfit | None, seed: int) -> Consensus:
-    """The default consensus, of data that names annotators."""
+def find(
+    data: Data, gold: Array | None, crossfit: Crossfit | None, seed: int, question: str = ""
+) -> Found:
+    """The default consensus on one question, of data that names annotators."""
     panel = panel_of(data, gold)
     found, fit = blend(panel, np.random.default_rng(seed), crossfit)
     if crossfit is not None and not fit.uses_inputs:
         say("Note: The inputs do not help to predict the votes, so they are not used.")
-    _warn_of_little_overlap(panel, fit.uses_inputs)
-    return Consensus(with_doubt(panel, found), data.ids, data.labels, data, fit)
+    _warn_of_little_overlap(panel, fit.uses_inputs, _about(question))
+    return Found(data, with_doubt(panel, found), fit)
+
+
+def _about(question: str) -> str:
+    return f"{question}: " if question else ""
 
 
 def names_annotators(data: Data) -> bool:
-    return data.votes is not None and data.votes["annotator"].null_count() < len(data.votes)
+    votes = [own.votes for own in data.values()]
+    return all(own is not None and own["annotator"].count() for own in votes)
 
 
 def check_annotators(data: Data) -> None:
@@ -191,19 +265,19 @@ def _method_named(name: str) -> str:
     return key
 
 
-def _warn_of_little_overlap(panel: Panel, uses_inputs: bool) -> None:
+def _warn_of_little_overlap(panel: Panel, uses_inputs: bool, about: str) -> None:
     if not panel.can_be_checked.any():
         warnings.warn(
-            "No item has votes from two annotators, so each vote stands. Nothing tells how often "
-            "they are right, so the probabilities only rank the items. "
+            f"{about}No item has votes from two annotators, so each vote stands. Nothing tells "
+            "how often they are right, so the probabilities only rank the items. "
             "Have some items labelled twice, or by an expert.",
             InputWarning,
-            stacklevel=4,
+            stacklevel=6,
         )
     elif panel.n_annotators == 2 and not uses_inputs and (panel.gold < 0).all():
         warnings.warn(
-            "Where two annotators differ, nothing tells which is right. Add a third, or have an "
-            "expert label some items.",
+            f"{about}Where two annotators differ, nothing tells which is right. Add a third, or "
+            "have an expert label some items.",
             InputWarning,
-            stacklevel=4,
+            stacklevel=6,
         )

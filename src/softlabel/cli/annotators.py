@@ -23,7 +23,8 @@ def annotators(
 
     Args:
         data: A file or folder of votes that says who cast each.
-        gold: A file of expert labels for some items: a column of ids, and one of labels.
+        gold: A file of expert labels for some items: a column of ids, and one of labels for
+            each question.
         seed: The seed of the folds.
     """
     from softlabel.annotators.consensus import consensus
@@ -34,6 +35,7 @@ def annotators(
     found = consensus(votes, gold=gold, embed=embed, pretrained=pretrained, random_state=seed)
     listed = found.annotators
     write_table(listed, output)
-    flagged = listed["flag"].drop_nulls().value_counts().sort("flag").rows()
-    summary = ", ".join(f"{count:,} {flag}" for flag, count in flagged) or "none is flagged"
-    note(f"Listed {counted(len(listed), 'annotator')}: {summary}.")
+    flagged = listed.drop_nulls("flag").unique(["annotator", "flag"])["flag"].value_counts()
+    summary = ", ".join(f"{count:,} {flag}" for flag, count in flagged.sort("flag").rows())
+    people = counted(listed["annotator"].n_unique(), "annotator")
+    note(f"Listed {people}: {summary or 'none is flagged'}.")

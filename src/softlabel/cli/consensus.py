@@ -24,11 +24,11 @@ def consensus(
 
     Args:
         data: A file or folder of votes that says who cast each.
-        gold: A file of expert labels for some items: a column of ids, and one of labels.
+        gold: A file of expert labels for some items: a column of ids, and one of labels for
+            each question.
         method: auto, which also uses the inputs; or majority, dawid-skene, ibcc, ebcc or bwa.
         seed: The seed of the folds and of the votes that are held out.
     """
-    from softlabel import targets
     from softlabel.annotators.consensus import consensus as find_consensus
     from softlabel.io.writing import write_table
 
@@ -37,10 +37,4 @@ def consensus(
         votes, method, gold=gold, embed=embed, pretrained=pretrained, random_state=seed
     )
     write_table(found.table(), output)
-    chosen = targets.top_label(found.probabilities)
-    overruled = int((targets.rank_of(votes.y, chosen) > 1).sum())
-    unsure = int((targets.degree_of(found.probabilities, chosen) < 0.7).sum())
-    note(
-        f"Labelled {len(chosen):,} items: {overruled:,} against their majority, and {unsure:,} "
-        "with a chance of under 70%."
-    )
+    note(*found.notes())

@@ -3,7 +3,6 @@
 from softlabel.cli.data_options import DataFlags, load_data
 from softlabel.cli.flags import Output, Overwrite, Seed
 from softlabel.cli.output import note, table
-from softlabel.errors import InputError
 
 
 def enhance(
@@ -28,27 +27,13 @@ def enhance(
         temperature: Lower gives more of the mass to the labels that apply.
         seed: The seed of everything random.
     """
-    from softlabel import targets
     from softlabel.enhancement import protocol
-    from softlabel.io.writing import probability_table, write_table
+    from softlabel.io.writing import write_table
 
-    enhancer = protocol.make(method)
-    settings = {"temperature": temperature, "random_state": seed}
-    enhancer.set_params(**{key: settings[key] for key in settings.keys() & enhancer.get_params()})
+    protocol.make(method)  # so that a wrong name is refused before a large file is read
     items = load_data(data, flags)
-    if items.parts:
-        raise InputError("enhance takes one question at a time. Name it in --vote.")
-    if not items.X.shape[1] and not isinstance(enhancer, protocol.METHODS["baseline"]):
-        raise InputError(f"{items.name} has no input columns. Add some with --join FILE.")
-    graded = (targets.is_top(items.y) != (items.y > 0)).any()
-    if graded:
-        note(
-            "Note: The labels have degrees already. To test the method, each item keeps only its "
-            "top labels, up to just over half of its votes."
-        )
-    found = enhancer.fit_transform(items.X, protocol.binarize(items.y) if graded else items.y > 0)
-    write_table(probability_table(items.ids, items.labels, found), output)
-    if graded:
-        scores = protocol.scored(items.y, {method: found}, protocol.MEASURES)
-        print(table(scores.columns, scores.rows()))
-    note(f"Wrote {len(found):,} distributions to {output}.")
+    found = protocol.enhance(items, method, temperature=temperature, random_state=seed)
+    write_table(found.table, output)
+    if found.scores is not None:
+        print(table(found.scores.columns, found.scores.rows()))
+    note(f"Wrote {len(found.table):,} distributions to {output}.")

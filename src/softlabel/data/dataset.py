@@ -1,13 +1,14 @@
 """What reading returns: items with their inputs, and their votes as distributions."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 import polars as pl
 
+from softlabel._progress import track
 from softlabel._types import Array
 from softlabel.data.grouping import without_group
 from softlabel.data.options import DataOptions
@@ -19,6 +20,7 @@ from softlabel.targets import check_distributions, column_names, one_hot
 
 # The number of votes at which an item has half of the largest possible weight.
 _HALF_WEIGHT_VOTES = 4.0
+_Found = TypeVar("_Found")
 
 
 def vote_weight(totals: Array) -> Array:
@@ -127,6 +129,20 @@ class Data(Mapping[str, "Data"]):
         start = sum(len(self[name].labels) for name in takewhile(lambda q: q != question, self))
         return np.flatnonzero(self.y[:, start : start + len(self[question].labels)].any(axis=1))
 
+    def each(self, work: Callable[[str, "Data"], _Found]) -> dict[str, _Found]:
+        """`work(question, its data)` for each question. A refusal says which one it is about."""
+        if not self.parts:
+            return {"": work("", self)}
+        found = {}
+        with track("Questions", len(self)) as advance:
+            for question, own in self.parts.items():
+                try:
+                    found[question] = work(question, own)
+                except InputError as error:
+                    raise InputError(f"For the question {question!r}: {error}") from error
+                advance()
+        return found
+
     def with_questions(
         self, parts: dict[str, "Data"], rows: Mapping[str, Array] | None = None
     ) -> "Data":
@@ -146,6 +162,11 @@ class Data(Mapping[str, "Data"]):
         return replace(
             self, y=y, labels=labels, weights=weights, counts=None, votes=None, parts=parts
         )
+
+    @property
+    def joint_y(self) -> Array:
+        """Each item's distributions as one, over the labels of all the questions."""
+        return self.y / self.y.sum(axis=1, keepdims=True) if self.parts else self.y
 
     @property
     def named_y(self) -> pl.DataFrame:

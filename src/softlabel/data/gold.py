@@ -8,8 +8,9 @@ import polars as pl
 
 from softlabel._progress import say
 from softlabel._types import Array
+from softlabel.data.counting.multilabel import tick_tallies, ticks_in
 from softlabel.data.dataset import Data
-from softlabel.data.items import id_text
+from softlabel.data.items import id_text, row_items
 from softlabel.data.labels import label_key
 from softlabel.data.options import DataOptions
 from softlabel.data.tables.opening import open_with
@@ -20,48 +21,51 @@ from softlabel.io.table import Table, brief, counted, first_true, fold, listing
 _LABEL_COLUMNS = ("gold", "truth", "expert", "label")
 
 
-def read_gold(source: Any, data: Data) -> Array:
-    """Each item's expert label, as a column of `data.y`, or -1.
+def read_gold(source: Any, data: Data) -> dict[str, Array]:
+    """For each question that has any, each item's expert label as a column of its `y`, or -1.
 
-    `source` is a mapping of id to label, or a file or frame with a column of each.
+    `source` is a mapping of id to label, or a file or frame with a column of each. With several
+    questions it has a column for each, or maps each question to such a mapping.
     """
     table = _open(source, data)
-    id_columns, label_column = _columns(table, data.options)
-    ids, cells = id_text(table, id_columns), as_text(table.frame[label_column])
-    codes = _label_codes(data)
-    known = {cell: codes.get(label_key(cell)) for cell in cells.drop_nulls().unique()}
-    if unknown := [cell for cell, code in known.items() if code is None]:
-        row = first_true(cells.is_in(unknown).fill_null(False))
-        raise InputError(
-            f"{table.where(row, label_column)}: nobody voted for {brief(cells[row])}. The labels "
-            f"are {listing(data.labels, 20)}. Rename it with --map OLD=NEW, or empty the cell."
-        )
-    given = pl.DataFrame(
-        {"id": ids, "code": cells.replace_strict(known, default=-1, return_dtype=pl.Int64)}
-    ).filter(pl.col("code") >= 0)
-    given = given.unique(maintain_order=True)
-    if (twice := given["id"].is_duplicated()).any():
-        raise InputError(
-            f"{table.name} gives the item {brief(given['id'][first_true(twice)])} two different "
-            "labels. Keep one of them."
-        )
-    items = pl.DataFrame({"id": data.ids}).join(given, "id", "left", maintain_order="left")
-    gold = items["code"].fill_null(-1).to_numpy()
-    if not (found := int(np.count_nonzero(gold >= 0))):
+    id_columns = _id_columns(table, data.options)
+    ids, gold, n_given = id_text(table, id_columns), {}, 0
+    for question, codes in _codes(table, id_columns, data).items():
+        given = pl.DataFrame({"id": ids, "code": codes}).filter(pl.col("code") >= 0)
+        given = given.unique(maintain_order=True)
+        if (twice := given["id"].is_duplicated()).any():
+            raise InputError(
+                f"{table.name} gives the item {brief(given['id'][first_true(twice)])} two "
+                "different labels. Keep one of them."
+            )
+        items = pl.DataFrame({"id": data[question].ids})
+        own = items.join(given, "id", "left", maintain_order="left")["code"]
+        n_given += len(given)
+        if own.count():
+            gold[question] = own.fill_null(-1).to_numpy()
+    if not (found := count_labels(gold)):
         raise InputError(
             f"{table.name} labels no item of {data.name}. Its ids are such as "
             f"{listing(ids.drop_nulls().head(3))}, and the items' such as {listing(data.ids[:3])}. "
             "Give both files the same ids, and name them with --id."
         )
-    rest = f" {len(given) - found:,} more are of items with no votes." * (found < len(given))
+    rest = f" {n_given - found:,} more are of items with no votes." * (found < n_given)
     say(f"Note: Read {counted(found, 'expert label')} from {table.name}.{rest}")
     return gold
 
 
+def count_labels(gold: Mapping[str, Array]) -> int:
+    return sum(int(np.count_nonzero(own >= 0)) for own in gold.values())
+
+
 def _open(source: Any, data: Data) -> Table:
     if isinstance(source, Mapping):
-        columns = {"id": list(source), "label": list(source.values())}
-        source = pl.DataFrame(columns, strict=False)
+        by_question = source if data.parts else {"label": source}
+        if not all(isinstance(own, Mapping) for own in by_question.values()):
+            raise InputError("With several questions, give --gold by question, and then by id.")
+        ids = list(dict.fromkeys(item for own in by_question.values() for item in own))
+        columns = {name: [own.get(item) for item in ids] for name, own in by_question.items()}
+        source = pl.DataFrame({"id": ids, **columns}, strict=False)
     table = open_with(source, DataOptions(), [])
     if not isinstance(table, Table) or table.frame.width < 2:
         raise InputError(f"{table.name} needs a column of ids, and one of expert labels.")
@@ -72,11 +76,58 @@ def _open(source: Any, data: Data) -> Table:
     return table
 
 
-def _columns(table: Table, options: DataOptions) -> tuple[list[str], str]:
-    """The id's columns, by the data's names or else the first; and the column of labels."""
+def _codes(table: Table, id_columns: list[str], data: Data) -> dict[str, Array]:
+    """For each question that the table answers, each row's label as a column of its `y`, or -1."""
+    columns = {
+        q: name for q in data.parts if (name := table.lookup(q) or table.lookup(f"{q}.label"))
+    }
+    if data.options.multi_label:
+        ticks = {label: ticks_in(table, name) for label, name in columns.items()}
+        ticks = ticks or _listed(table, _label_column(table, id_columns, data.options), data)
+        # Check boxes are left empty for no. Where noes are written out, empty is not known.
+        empty = -1 if any((own == 0).any() for own in ticks.values()) else 0
+        return {q: np.where(np.isnan(own), empty, own > 0.5) for q, own in ticks.items()}
+    if not data.parts:
+        columns = {"": _label_column(table, id_columns, data.options)}
+    elif not columns:
+        raise InputError(
+            f"{table.name} has no column of expert labels for any of the questions. Name each as "
+            f"its question: {listing(data)}."
+        )
+    return {q: _codes_in(table, name, data[q]) for q, name in columns.items()}
+
+
+def _codes_in(table: Table, column: str, data: Data) -> Array:
+    cells, codes = as_text(table.frame[column]), _label_codes(data)
+    known = {cell: codes.get(label_key(cell)) for cell in cells.drop_nulls().unique()}
+    if unknown := [cell for cell, code in known.items() if code is None]:
+        row = first_true(cells.is_in(unknown).fill_null(False))
+        raise InputError(
+            f"{table.where(row, column)}: nobody voted for {brief(cells[row])}. The labels "
+            f"are {listing(data.labels, 20)}. Rename it with --map OLD=NEW, or empty the cell."
+        )
+    return cells.replace_strict(known, default=-1, return_dtype=pl.Int64).to_numpy()
+
+
+def _listed(table: Table, column: str, data: Data) -> dict[str, Array]:
+    """Each label's ticks in a column of lists, which is read as the votes' lists are."""
+    options = DataOptions(vote=column, multi_label=True, map=data.options.map)
+    tallies = tick_tallies(table, row_items(table.frame.height), options, list(data))
+    if unknown := [label for label in tallies if label not in data]:
+        raise InputError(
+            f"{table.name}: nobody voted for {listing(unknown)}. The labels are "
+            f"{listing(data, 20)}. Rename it with --map OLD=NEW."
+        )
+    return {label: tally.counts[:, 1] for label, tally in tallies.items()}
+
+
+def _id_columns(table: Table, options: DataOptions) -> list[str]:
+    """By the data's names for them, or else the first."""
     ids = list(filter(None, map(table.lookup, options.id)))
-    if not ids or len(ids) < len(options.id):
-        ids = [table.lookup("id") or table.columns[0]]
+    return ids if ids and len(ids) == len(options.id) else [table.lookup("id") or table.columns[0]]
+
+
+def _label_column(table: Table, ids: list[str], options: DataOptions) -> str:
     rest = [name for name in table.columns if name not in ids]
     for wanted in (*_LABEL_COLUMNS[:-1], options.vote or "", _LABEL_COLUMNS[-1]):
         rest = [name for name in rest if fold(name) == fold(wanted)] or rest
@@ -85,7 +136,7 @@ def _columns(table: Table, options: DataOptions) -> tuple[list[str], str]:
             f"Cannot tell which column of {table.name} holds the expert labels: "
             f"{listing(table.columns)}. Name it 'gold'."
         )
-    return ids, rest[0]
+    return rest[0]
 
 
 def _label_codes(data: Data) -> dict[str, int | None]:

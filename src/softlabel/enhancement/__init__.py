@@ -9,6 +9,6 @@ from softlabel.enhancement.base import Baseline
 from softlabel.enhancement.bottleneck import LIB
 from softlabel.enhancement.clusters import FCM, KM
 from softlabel.enhancement.graphs import GLLE, LP, ML
-from softlabel.enhancement.protocol import binarize, recovery
+from softlabel.enhancement.protocol import binarize, enhance, recovery
 
-__all__ = ["FCM", "GLLE", "KM", "LIB", "LP", "ML", "Baseline", "binarize", "recovery"]
+__all__ = ["FCM", "GLLE", "KM", "LIB", "LP", "ML", "Baseline", "binarize", "enhance", "recovery"]

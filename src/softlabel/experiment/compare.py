@@ -111,7 +111,7 @@ def compare(
         what = "Expert labels belong" if test is None else "A fixed test set belongs"
         raise InputError(f"{what} to one data set. Compare on each in turn.")
     tested = datasets if test is None else [_dataset(test)]
-    truth = None if gold is None else read_gold(gold, tested[0])
+    truth = None if gold is None else read_gold(gold, tested[0])[""]
     entrants = for_targets(entrants, _targets(target, datasets, truth is not None))
     if (embed := request(embed, pretrained)) is not None:
         for entrant in entrants.values():

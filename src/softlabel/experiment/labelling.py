@@ -49,7 +49,7 @@ def state_of(data: Data) -> LabellingState:
     compared = np.zeros((0, 0)) if answers is None else answers.counts
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
-        annotators = find(data, None, None, 0).annotators if names_annotators(data) else None
+        annotators = find(data, None, None, 0).annotators() if names_annotators(data) else None
     return LabellingState(
         facts=summarize(data),
         coincidences=coincidences(answers) if answers is not None and len(compared) else None,

@@ -7,11 +7,12 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+import numpy as np
 import polars as pl
 
 from softlabel._files import PARQUET_SUFFIXES, replacing
@@ -44,6 +45,43 @@ def probability_table(
             **dict(zip(labels, probabilities.T, strict=True)),
         }
     )
+
+
+def questions_table(ids: Sequence[str], tables: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
+    """Each question's `probability_table` side by side, with empty cells where it lacks an item."""
+    if "" in tables:
+        return tables[""]
+    whole = pl.DataFrame({"id": ids}, {"id": pl.String})
+    for question, own in tables.items():
+        names = ["id", *(f"{question}.{name}" for name in own.columns[1:])]
+        own = own.rename(dict(zip(own.columns, names, strict=True)))
+        whole = whole.join(own, "id", "left", maintain_order="left")
+    return whole
+
+
+def multi_label_table(
+    ids: Sequence[str], labels: Sequence[str], ticked: Array, values: Array
+) -> pl.DataFrame:
+    """The columns `id`, the ticked `labels`, then each label's value. NaN is an empty cell."""
+    return pl.DataFrame(
+        {
+            unused("id", labels): pl.Series(ids, dtype=pl.String),
+            unused("labels", labels): joined_labels(ticked, labels),
+            **dict(zip(labels, values.T, strict=True)),
+        },
+        nan_to_null=True,
+    )
+
+
+def joined_labels(mask: Array, labels: Sequence[str]) -> pl.Series:
+    """For each row of a mask over the labels, those labels with `;` between, quoted as in CSV."""
+    labels = [
+        '"' + one.replace('"', '""') + '"' if ";" in one or one[:1] == '"' else one
+        for one in labels
+    ]
+    patterns, rows = np.unique(mask, axis=0, return_inverse=True)
+    texts = [";".join(labels[column] for column in np.flatnonzero(one)) for one in patterns]
+    return pl.Series(texts, dtype=pl.String).gather(rows.ravel())
 
 
 def write_table(

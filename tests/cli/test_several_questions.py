@@ -1,0 +1,99 @@
+"""The commands that find or score something for each of several questions."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import softlabel as sl
+
+BY = "--id item --annotator by"
+ASKED = f"team.csv {BY} --questions pet,size --features x0,x1"
+TICKED = f"team.csv {BY} --labels furry,wet,never --multi-label --features x0,x1"
+
+
+@pytest.fixture
+def team(tmp_path):
+    """Four people on 60 items. cy guesses `size`, which nobody answers for the first 20."""
+    rng = np.random.default_rng(0)
+    x = np.repeat(rng.normal(size=(60, 2)), 4, axis=0)
+    by = np.array(["ann", "bo", "cy", "di"] * 60)
+    first = (x[:, 0] > 0) ^ (rng.random(240) < 0.1)
+    second = np.where(by == "cy", rng.random(240) < 0.5, x[:, 1] > 0)
+    frame = pl.DataFrame(
+        {
+            "item": np.repeat([f"i{n}" for n in range(60)], 4),
+            "by": by,
+            "x0": x[:, 0],
+            "x1": x[:, 1],
+            "pet": np.where(first, "cat", "dog"),
+            "size": [None] * 80 + np.where(second, "big", "small")[80:].tolist(),
+            "furry": first.astype(int),
+            "wet": second.astype(int),
+            "never": 0,
+        }
+    )
+    frame.write_csv(tmp_path / "team.csv")
+    return frame
+
+
+def test_each_question_gets_the_consensus_that_it_would_get_alone(softlabel, team):
+    pl.DataFrame({"item": ["i0", "i30"], "pet": ["cat", "dog"], "size": [None, "big"]}).write_csv(
+        "gold.csv"
+    )
+    for _ in range(2):  # the second run knows the first one's file
+        softlabel(f"consensus {ASKED} --method bwa --gold gold.csv -o found.csv")
+    found = pl.read_csv("found.csv")
+    assert found.columns == [
+        "id", "pet.label", "pet.cat", "pet.dog", "size.label", "size.big", "size.small",
+    ]  # fmt: skip
+    assert found["size.label"].is_null().to_list() == [True] * 20 + [False] * 40
+    gold = {"pet": {"i0": "cat", "i30": "dog"}, "size": {"i30": "big"}}
+    data = sl.read(team, id="item", annotator="by", questions="pet,size", features="x0,x1")
+    together = sl.consensus(data, "bwa", gold=gold)
+    for question, own in data.items():
+        alone = sl.consensus(own, "bwa", gold=gold[question])
+        assert together.chosen[question] == together[question].chosen == alone.chosen
+        columns = found.select(f"{question}.{label}" for label in own.labels).drop_nulls()
+        np.testing.assert_allclose(columns, alone.probabilities)
+
+
+def test_annotators_are_judged_on_each_question(softlabel, team):
+    run = softlabel(f"annotators {ASKED}")
+    assert run.frame().drop_nulls("flag")["question", "annotator"].rows() == [("size", "cy")]
+    assert "Listed 4 annotators: 1 random" in run.err
+
+
+@pytest.mark.parametrize(
+    "gold",
+    [{"furry": [1, 0], "wet": [1, 0]}, {"furry": ["x", None], "wet": ["x", None]},
+     {"labels": ["furry; wet", None]}],
+)  # fmt: skip
+def test_the_consensus_of_ticks_keeps_the_experts_ticks(softlabel, team, gold):
+    ticks = team.group_by("item", maintain_order=True).agg(pl.col("furry").mean())
+    items = [ticks.filter(furry=share)["item"][0] for share in (0, 1)]  # the experts overrule all
+    pl.DataFrame({"item": items, **gold}).write_csv("gold.csv")
+    found = softlabel(f"consensus {TICKED} --method ibcc --gold gold.csv").frame()
+    assert found.columns == ["id", "labels", "furry", "wet", "never"]
+    assert [found.filter(id=item)["labels"][0] for item in items] == ["furry;wet", ""]
+
+
+def test_training_on_the_consensus_takes_expert_labels_and_a_label_never_ticked(team):
+    data = sl.read(
+        team, id="item", annotator="by", labels="furry,never", multi_label=True, features="x0"
+    )
+    gold = {"furry": {"i0": 1, "i1": 0}}
+    model = sl.train(data, "sa-bfgs", tune=False, target="consensus", gold=gold)
+    found = model.predict(pl.DataFrame({"x0": [-2.0, 2.0]}))
+    assert [own.tolist() for own in found.values()] == [["no", "yes"], ["no", "no"]]
+
+
+def test_enhance_takes_questions_and_ticks(softlabel, team):
+    run = softlabel(f"enhance {ASKED} --method lp -o each.csv")
+    assert "question" in run.out
+    softlabel(f"enhance team.csv {BY} --vote size --features x0,x1 --method lp -o alone.csv")
+    each, alone = pl.read_csv("each.csv"), pl.read_csv("alone.csv")
+    np.testing.assert_allclose(each["size.big"].drop_nulls(), alone["big"])
+    softlabel(f"enhance {TICKED} --method lp -o ticks.csv")
+    found = pl.read_csv("ticks.csv")
+    np.testing.assert_allclose(found[:, 2:].sum_horizontal(), 1)
+    assert found.filter(labels="wet").select(pl.col("wet") > pl.col("furry")).to_series().all()
