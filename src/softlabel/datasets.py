@@ -12,7 +12,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from softlabel.data import Data, read
+from softlabel.data import Data, DataOptions, read
+from softlabel.data.reading.whole import read_with
 from softlabel.errors import InputError
 
 __all__ = ["load", "names"]
@@ -119,6 +120,19 @@ def load(name: str, *, download: bool = True) -> Data:
             f"Replace it with {_ADDRESS}/{name}.mat."
         )
     return replace(data, name=name)
+
+
+def read_or_load(name_or_path: str | os.PathLike[str], options: DataOptions) -> Data:
+    """Read a file or folder, or load the known data set of that name."""
+    path = Path(name_or_path)
+    if path.exists() or path.suffix or len(path.parts) != 1 or "*" in path.name:
+        return read_with(path, options)
+    if options.to_dict():
+        raise InputError(
+            f"There is no file {path}. Check the path; the name of a known data set takes no "
+            "data options."
+        )
+    return load(str(name_or_path))
 
 
 def locate(name: str, download: bool = True) -> Path:

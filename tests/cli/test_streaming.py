@@ -54,6 +54,15 @@ def test_a_stream_is_calibrated_and_its_sets_cover(softlabel, folder, options):
     assert 0.87 < (model.predict_set(data.X, 0.9) * data.y).sum(axis=1).mean() < 0.94
 
 
+def test_python_streams_a_folder_as_fit_does(softlabel, folder):
+    softlabel(f"{FIT} --set early_stopping=false --set max_epochs=1")
+    model = sl.train("parts", labels="a,b,c", set={"early_stopping": False, "max_epochs": 1})
+    data = sl.read("whole.parquet", labels="a,b,c")
+    np.testing.assert_allclose(model.predict_proba(data.X), sl.load("m.slm").predict_proba(data.X))
+    with pytest.raises(sl.InputError, match="read already"):
+        sl.train(data, labels="a,b")
+
+
 def test_predict_and_evaluate_give_the_same_in_chunks(softlabel, folder):
     assert "into memory" in softlabel(f"{FIT} --method sa-bfgs --set alpha=300").err
     in_parts, at_once = (scores(softlabel, source) for source in ("parts", "whole.parquet"))

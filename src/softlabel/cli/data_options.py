@@ -7,9 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
 
-from softlabel.cli.output import note
-from softlabel.errors import InputError
-from softlabel.io.notes import warns
+from softlabel.io.notes import tell
 
 if TYPE_CHECKING:
     from softlabel.data import Data, DataOptions
@@ -101,24 +99,14 @@ class DataFlags:
 
 
 def print_notes(notes: Iterable[str]) -> None:
-    note(*(line if warns(line) else f"Note: {line}" for line in notes))
+    tell(notes)
 
 
 def open_data(name_or_path: str | Path, flags: DataFlags | None = None) -> "Data":
     """Read a file or folder, or load the known data set of that name."""
-    from softlabel import datasets
-    from softlabel.data.reading.whole import read_with
+    from softlabel.datasets import read_or_load
 
-    options = (flags or DataFlags()).options()
-    path = Path(name_or_path)
-    if path.exists() or path.suffix or len(path.parts) != 1 or "*" in path.name:
-        return read_with(path, options)
-    if options.to_dict():
-        raise InputError(
-            f"There is no file {path}. Check the path; the name of a known data set takes no "
-            "data options."
-        )
-    return datasets.load(str(name_or_path))
+    return read_or_load(name_or_path, (flags or DataFlags()).options())
 
 
 def load_data(name_or_path: str | Path, flags: DataFlags | None = None) -> "Data":
@@ -130,7 +118,5 @@ def told(data: "Data") -> "Data":
     """The same data, with its notes printed on standard error."""
     from softlabel.columns.repeats import repeats_note
 
-    print_notes(data.notes)
-    if repeats := repeats_note(data.X):
-        note(f"Note: {repeats}")
+    tell(filter(None, [*data.notes, repeats_note(data.X)]))
     return data

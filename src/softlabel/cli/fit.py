@@ -6,13 +6,11 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from softlabel.cli.data_options import DataFlags, open_data, told
+from softlabel.cli.data_options import DataFlags
 from softlabel.cli.flags import Embed, Output, Overwrite, Pretrained, Seed
-from softlabel.cli.later_data import noted
 from softlabel.cli.output import note, table
 from softlabel.errors import InputError
 
-_STREAMING_METHOD = "aa-bp"
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 
@@ -52,37 +50,18 @@ def fit(
             right answer and voters who make mistakes.
         gold: A file of expert labels for some items, which the consensus then uses.
     """
-    from softlabel.annotators.consensus import with_target
-    from softlabel.data.reading.chunks import is_large_folder
-    from softlabel.estimators.registry import method_named
     from softlabel.persist.model_file import save
-    from softlabel.pretrained.frozen import request
-    from softlabel.training.recipe import Recipe
+    from softlabel.training.train import train
 
-    flags = flags or DataFlags()
-    large = is_large_folder(data) and not flags.options().has_questions
-    name = method_named(method or (_STREAMING_METHOD if large else "auto")).name
-    embed = request(embed, pretrained)
-    recipe = Recipe.of(
-        name, _parse_settings(settings or []), tune=tune, calibrate=calibrate, metric=metric,
-        seed=seed, embed=embed,
+    model = train(
+        data, method, set=_parse_settings(settings or []), tune=tune, calibrate=calibrate,
+        metric=metric, seed=seed, embed=embed, pretrained=pretrained, target=target, gold=gold,
+        scratch=output.resolve().parent, **(flags or DataFlags()).options().to_dict(),
     )  # fmt: skip
-    model: Any
-    if large and recipe.streams and target == "votes" and gold is None:
-        note(f"Note: {data} is large, so it is streamed through the network {name}.")
-        model, items = _stream(recipe.estimator, recipe.calibrate, data, flags, output)
-    else:
-        if large:
-            note(f"Note: Reading all of {data} into memory. Only a network on the votes streams.")
-        votes = told(open_data(data, flags))
-        votes = with_target(votes, target, gold=gold, embed=embed, seed=seed)
-        model = recipe.fit_questions(votes) if votes.parts else recipe.fit(votes)
-        items = len(votes.ids)
-        save(model, output)
+    save(model, output)
     if (leaderboard := getattr(model, "leaderboard_", None)) is not None:
         print(table(leaderboard.columns, leaderboard.rows()))
-    of = "questions" if flags.questions else "labels"
-    note(f"Trained {name} on {items:,} items and {len(model.classes_)} {of}: {output}")
+    note(f"Wrote {output}.")
 
 
 def _parse_settings(settings: list[str]) -> dict[str, Any]:
@@ -99,18 +78,3 @@ def _parse_settings(settings: list[str]) -> dict[str, Any]:
         except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
             parsed[key] = _WORDS.get(text.lower(), text)
     return parsed
-
-
-def _stream(
-    model: Any, calibrate: bool, folder: str, flags: DataFlags, output: Path
-) -> tuple[Any, int]:
-    from softlabel.data.reading.chunks import read_chunks
-    from softlabel.persist.model_file import save
-    from softlabel.training.streaming import fit_stream
-
-    chunks = noted(read_chunks(folder, flags.options()))
-    done = fit_stream(model, chunks, output.resolve().parent, calibrate=calibrate)
-    if done.held_out_score is not None:
-        note(f"After {done.passes} passes: {model.metric} {done.held_out_score:.4f} held out.")
-    save(done.model, output)
-    return done.model, done.items

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from softlabel.cli.data_options import DataFlags, print_notes
+from softlabel.cli.data_options import DataFlags
 from softlabel.cli.paths import check_writable
+from softlabel.io.notes import tell
 
 if TYPE_CHECKING:
     from softlabel.data import Data, DataOptions, Inputs
@@ -65,7 +66,7 @@ def check_reports(reports: Iterable[Path] | None, source: str, options: "DataOpt
 def noted(chunks: Iterable[_Chunk]) -> Iterator[_Chunk]:
     """The same chunks, with their notes printed on the way."""
     for chunk in chunks:
-        print_notes(chunk.notes)
+        tell(chunk.notes)
         yield chunk
 
 

@@ -1,26 +1,28 @@
 """Training a network on a folder of Parquet files that need not fit in memory."""
 
 import copy
+import os
 import pickle
 import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
 from sklearn.base import clone
 
 from softlabel import metrics
-from softlabel._progress import track
+from softlabel._progress import say, track
 from softlabel._types import Array
 from softlabel.columns.repeats import item_hashes, items_across_groups_error
 from softlabel.data import Data, DataOptions
 from softlabel.data.scale import scale_of
 from softlabel.errors import InputError
 from softlabel.estimators.base import adopt
+from softlabel.io.notes import tell
 from softlabel.model.decisions import HeldOut
 from softlabel.solvers.calibration import fit_calibration
 from softlabel.solvers.early_stopping import LearningCurve
@@ -34,15 +36,6 @@ _SLOWDOWN = 0.25
 _MOST_VALUES_TO_CALIBRATE = 2**20
 
 
-class StreamedFit(NamedTuple):
-    """What `fit_stream` made, read and did. `held_out_score` is None if nothing was held out."""
-
-    model: Any
-    items: int
-    passes: int
-    held_out_score: float | None
-
-
 @dataclass(frozen=True)
 class _Piece:
     path: Path
@@ -52,13 +45,17 @@ class _Piece:
 
 
 def fit_stream(
-    network: Any, chunks: Iterable[Data], scratch: Path | None = None, *, calibrate: bool = True
-) -> StreamedFit:
+    network: Any,
+    chunks: Iterable[Data],
+    scratch: str | os.PathLike[str] | None = None,
+    *,
+    calibrate: bool = True,
+) -> tuple[Any, int]:
     """Train a copy of `network` by `partial_fit`, in memory that barely grows with the data.
 
     Files are often sorted by time or by label, and a network that met them in order would forget
     the start. So each chunk is dealt into pieces on disk, under `scratch`, and every batch of
-    every pass mixes pieces from all over the data.
+    every pass mixes pieces from all over the data. Returns the model, and the number of items.
     """
     model, rng = clone(network), np.random.default_rng(network.random_state)
     with tempfile.TemporaryDirectory(dir=scratch, prefix=".softlabel-") as folder:
@@ -76,8 +73,9 @@ def fit_stream(
         adopt(model, replace(whole, data_options=options.to_dict()))
         if calibrate:
             _calibrate(model, held_out, rng)
-        score = _score(model, held_out) if held_out else None
-        return StreamedFit(model, items, passes, score)
+        if held_out:
+            say(f"After {passes} passes: {model.metric} {_score(model, held_out):.4f} held out.")
+        return model, items
 
 
 def _calibrate(model: Any, held_out: list[_Piece], rng: np.random.Generator) -> None:
@@ -104,6 +102,7 @@ def _deal(
     options = DataOptions()
     with track("Reading and shuffling, items") as advance:
         for data in chunks:
+            tell(data.notes)
             if not data.features:
                 raise InputError(
                     f"{data.name} has no input columns to learn from. Add some with --join."
