@@ -108,8 +108,8 @@ def typed_rows(X: Any, encoder: "TableEncoder | None") -> Any:
         return checked_matrix(X)
     import polars as pl
 
-    from softlabel.columns.rows import parsed_rows
+    from softlabel.columns.rows import are_records, parsed_rows
 
-    if not is_frame(X):
+    if not (is_frame(X) or are_records(X)) and set(encoder.kinds) == {"number"}:
         X = pl.DataFrame(matrices.dense(checked_matrix(X)), list(encoder.inputs), orient="row")
     return parsed_rows(X, encoder.parsers)

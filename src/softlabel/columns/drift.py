@@ -93,6 +93,14 @@ def _check(sizes: Sizes | None, encoder: "TableEncoder | None", rows: Any) -> No
         )
 
 
+def far_rows(rows: Any, usual: Sizes | None) -> Array:
+    """The rows of a typed frame or a matrix with a number far larger than training's."""
+    if usual is None or matrices.is_sparse(rows) or not len(usual.high):
+        return np.zeros(rows.shape[0], bool)
+    values = rows[_numbers(rows)].to_numpy() if hasattr(rows, "columns") else rows
+    return np.asarray((np.abs(values[:, :_MOST_COLUMNS]) > _FAR * usual.high).any(axis=1))
+
+
 def _empty(frame: "pl.DataFrame", encoder: "TableEncoder") -> Iterator[str]:
     if frame.height >= _FEWEST_ROWS:
         for parser, gaps in zip(encoder.parsers, frame.null_count().row(0), strict=True):

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
+
 from softlabel._types import Array, Matrix
 from softlabel.columns import drift, wild
 from softlabel.columns.checking import features_to_predict, typed_rows
@@ -45,6 +47,17 @@ class ModelInputs:
         check = None if allow_drift else drift.checker(self.sizes, self.encoder)
         features = features_to_predict(X, self.encoder, self.count, name, check)
         return wild.within(features, self.bounds)
+
+    def check_like_training(self, X: Any) -> None:
+        """Refuse rows that, as a whole, are too unlike training for a promise to hold."""
+        if self.count:
+            drift.checker(self.sizes, self.encoder)(self.typed(X))
+
+    def far_rows(self, X: Any) -> Array:
+        """A mask of the rows that lie far outside training, each judged by itself."""
+        if not self.count:
+            return np.zeros(len(X), bool)
+        return drift.far_rows(self.typed(X), self.sizes)
 
     def remembering(self, X: Any, groups: Any) -> Self:
         """These inputs, able to know the training rows again, and rows that are unlike them."""
