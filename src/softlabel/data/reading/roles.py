@@ -75,8 +75,6 @@ def resolve(table: Table, options: DataOptions, *, needs_votes: bool) -> DataOpt
     is_later = options.inputs is not None
     if export := tool_options.recognise(table, next(iter(options.vote_columns), None)):
         options = tool_options.implied_options(table, export, options)
-    else:
-        options = _as_crowd_kit(table, options)
     changes: dict[str, Any] = dict.fromkeys(("labels", "annotators", "vote", "annotator"))
     if is_later and options.join is None and not all(map(table.lookup, options.id)):
         table.note(f"{table.name} has no id ({listing(options.id)}): each row is an item.")
@@ -112,18 +110,6 @@ def resolve(table: Table, options: DataOptions, *, needs_votes: bool) -> DataOpt
         if new:
             table.warn(f"{listing(new)} are new, and not counted unless --annotators names them.")
     return options
-
-
-def _as_crowd_kit(table: Table, options: DataOptions) -> DataOptions:
-    is_crowd_kit = all(name in table for name in ("task", "worker", "label"))
-    if not is_crowd_kit or options.vote_columns not in ((), ("label",)):
-        return options
-    if not options.id:
-        table.note("Read task, worker and label as --id, --annotator and --vote.")
-    vote = options.vote if options.vote_columns else "label"
-    return replace(
-        options, id=options.id or ("task",), vote=vote, annotator=options.annotator or "worker"
-    )
 
 
 def _label_columns(table: Table, options: DataOptions) -> tuple[str, ...]:

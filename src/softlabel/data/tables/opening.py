@@ -6,14 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from softlabel.data.options import DataOptions
-from softlabel.data.tables.parts import one_table
-from softlabel.data.tools.reshaping import reshaped
+from softlabel.data.tables.tool_options import recognise
+from softlabel.data.tools import all_exports
 from softlabel.errors import InputError
 from softlabel.io.arrays import Arrays
 from softlabel.io.grid import NoRowsError
 from softlabel.io.json_files import spread_records
 from softlabel.io.layout import Layout
 from softlabel.io.notes import Note
+from softlabel.io.parts import one_table
 from softlabel.io.sources import explaining_failure, is_path, matching_files, open_source, sheets_of
 from softlabel.io.table import Table, listing
 
@@ -46,15 +47,6 @@ def open_with(source: Any, options: DataOptions, notes: list[str]) -> Table | Ar
     return one_table(tables, os.fspath(source), "file", _needed(options), notes)
 
 
-def _prepared(table: Table, options: DataOptions) -> Table:
-    """A plain table of an export, and the fields of JSON cells that the options name."""
-    with explaining_failure(table.name):
-        table = reshaped(table, options.vote)
-    lacking = [name for name in options.named_columns if "." in name and name not in table]
-    stems = {name[:end] for name in lacking for end, mark in enumerate(name) if mark == "."}
-    return spread_records(table, [n for n in table.columns if n in stems], options.vote_columns)
-
-
 def _open_sheets(source: Any, options: DataOptions, notes: list[str]) -> Table | Arrays:
     titles = sheets_of(Path(source)) if options.sheet == _ALL_SHEETS and is_path(source) else []
     if not titles:
@@ -77,16 +69,21 @@ def _open_sheets(source: Any, options: DataOptions, notes: list[str]) -> Table |
 
 
 def _open_one(source: Any, options: DataOptions, notes: list[str]) -> Table | Arrays:
+    """An export as a plain table, with the fields of JSON cells that the options name."""
     layout = layout_of(options)
-    opened = open_source(source, layout, notes)
-    if not isinstance(opened, Table):
-        return opened
-    stems = {name.partition(".")[0] for name in opened.columns if "." in name}
-    if {"annotations", "soft_label"} <= stems and not options.vote_columns:
-        # LeWiDi's mappings of annotator to vote have become a column for each annotator.
-        opened = _as_part(open_source(source, replace(layout, whole=("annotations",)), []))
-        opened.notes = notes
-    return _prepared(opened, options)
+    table = open_source(source, layout, notes)
+    if not isinstance(table, Table):
+        return table
+    export = None if options.vote_columns else recognise(table)
+    if export and export.mapping and export.mapping not in table:
+        table = _as_part(open_source(source, replace(layout, whole=(export.mapping,)), []))
+        table.notes = notes
+    with explaining_failure(table.name):
+        for export in all_exports():
+            table = export.reshape(table, options) if export.reshape else table
+    lacking = [name for name in options.named_columns if "." in name and name not in table]
+    stems = {name[:end] for name in lacking for end, mark in enumerate(name) if mark == "."}
+    return spread_records(table, [n for n in table.columns if n in stems], options.vote_columns)
 
 
 def _needed(options: DataOptions) -> tuple[str, ...]:

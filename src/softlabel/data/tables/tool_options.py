@@ -20,20 +20,18 @@ from softlabel.data.column_heuristics import (
 from softlabel.data.counting.lists import holds_lists, read_lists
 from softlabel.data.hints import flag
 from softlabel.data.options import DataOptions
-from softlabel.data.tables.parts import PartedTable
-from softlabel.data.tools.tool_formats import EXPORTS, Export
+from softlabel.data.tools import Export, all_exports
 from softlabel.errors import InputError
 from softlabel.io.kinds import as_text
+from softlabel.io.parts import PartedTable
 from softlabel.io.table import Table, counted, listing
-
-_UPLOAD_PREFIX = r"^/data/upload/\d+/[0-9a-f]{8}-"  # Label Studio's, different in each project
 
 
 def recognise(table: Table, vote: str | None = None) -> Export | None:
     """The export that has the table's columns; of several, one that has `vote` as a question."""
     found = [
         export
-        for export in EXPORTS
+        for export in all_exports()
         if re.fullmatch(export.file, PurePath(table.name).name)
         and all(_columns(table, sign) for sign in export.signs)
     ]
@@ -44,10 +42,10 @@ def recognise(table: Table, vote: str | None = None) -> Export | None:
 def implied_options(table: Table, export: Export, options: DataOptions) -> DataOptions:
     """The options, with those added that the export settles. Its other columns are set aside."""
     table.note_once(f"Read {table.name} as an export from {export.tool}.")
-    if isinstance(table, PartedTable) and export.tool == "Label Studio":
-        _match_projects(table, export, options)
+    if export.check:
+        export.check(table, options)
     # A model keeps the id that it was trained with, but a task is an item in any case.
-    if not options.id and (options.inputs is None or _is_from_tasks(table)):
+    if not options.id and (options.inputs is None or export.answers_are_reserved):
         options = _with_item(table, export, options)
     questions = questions_of(table, export, options.id)
     # A question with the name of one of the tasks' fields has its votes in `NAME.votes`.
@@ -61,11 +59,7 @@ def implied_options(table: Table, export: Export, options: DataOptions) -> DataO
         if len(likely := likely or questions) == 1:
             options = replace(options, vote=likely[0])
             table.note(f"Read {likely[0]!r} as the votes. --vote names another column.")
-    voters = [
-        name
-        for pattern in export.annotator
-        for name in _beside(table, export, options.vote, pattern)
-    ]
+    voters = [n for own in export.annotator for n in _beside(table, export, options.vote, own)]
     if voters and not options.annotator and not options.annotators:
         cells = table.frame[voters[0]]
         if options.id or holds_lists(cells) or as_text(cells).str.contains(",").any():
@@ -80,16 +74,12 @@ def questions_of(table: Table, export: Export, ids: Sequence[str]) -> list[str]:
     """The columns that hold the annotators' answers."""
     if export.answers:
         return _columns(table, export.answers)
-    if _is_from_tasks(table):
+    if export.answers_are_reserved:
         return [name for name in table.reserved if holds_lists(table.frame[name])]
     taken = {*table.reserved, *_own_columns(table, export), *ids}
     free = [name for name in table.columns if name not in taken]
     keys = [key for key in map(table.lookup, ids) if key]
-    found = [
-        name
-        for name in free
-        if f"{name}_gold" in table or (keys and _is_answered(table.frame, keys, name))
-    ]
+    found = [n for n in free if f"{n}_gold" in table or _is_answered(table.frame, keys, n)]
     # With one annotation an item, nothing varies, and only names tell.
     return found or [name for name in free if is_vote_name(name) and not is_expert_name(name)]
 
@@ -106,7 +96,10 @@ def void_non_votes(table: Table, export: Export, options: DataOptions) -> None:
     for pattern, statuses in export.void.items():
         if r"\1" not in pattern:
             for name in _columns(table, pattern):
-                void += _void_rows(table, options, name, statuses)
+                cells = as_text(table.frame[name])
+                is_void = cells.str.to_lowercase().is_in(statuses).fill_null(False)
+                _empty_answers(table, options, is_void)
+                void.update(f"{name} {status}" for status in cells.filter(is_void))
             continue
         for question in options.vote_columns:
             for name in _beside(table, export, question, pattern):
@@ -114,11 +107,6 @@ def void_non_votes(table: Table, export: Export, options: DataOptions) -> None:
     for why, number in void.items():
         table.note(f"Not counted as votes: {counted(number, 'annotation')} with {why}.", kind=why)
     _void_repeats(table, export, options)
-
-
-def _is_from_tasks(table: Table) -> bool:
-    """Whether `label_studio.annotation_rows` made the table, and so reserved its questions."""
-    return "was_cancelled" in table and "completed_by" in table
 
 
 def _columns(table: Table, pattern: str) -> list[str]:
@@ -140,9 +128,9 @@ def _own_columns(table: Table, export: Export) -> list[str]:
 
 def _is_answered(frame: pl.DataFrame, keys: list[str], name: str) -> bool:
     """Whether a column differs within items, and is not each item's own with a slip in it."""
-    n_items = frame.select(keys).n_unique()
+    n_items = frame.select(keys).n_unique() if keys else 0
     is_own = 5 <= n_items <= frame[name].n_unique() <= 1.05 * n_items + 1
-    return not is_own and varies_within(frame, keys, name)
+    return bool(keys) and not is_own and varies_within(frame, keys, name)
 
 
 def _beside(table: Table, export: Export, column: str | None, pattern: str) -> list[str]:
@@ -161,39 +149,10 @@ def _with_item(table: Table, export: Export, options: DataOptions) -> DataOption
     return replace(options, id=tuple(names), text=options.text or tuple(text))
 
 
-def _match_projects(table: PartedTable, export: Export, options: DataOptions) -> None:
-    """Each project numbers its own tasks, and puts its own prefix before an uploaded file."""
-    texts = [cells for cells in table.frame if cells.dtype == pl.String]
-    uploads = [cells for cells in texts if cells.head(100).str.contains(_UPLOAD_PREFIX).any()]
-    table.frame = table.frame.with_columns(c.str.replace(_UPLOAD_PREFIX, "") for c in uploads)
-    if options.id:
-        return
-    for cells in uploads or [cells for cells in texts if is_sentences(cells.head(5000))][:1]:
-        tasks = table.frame.select("id", cells.name, table.part_column).drop_nulls().unique()
-        first_in_each = tasks.unique([cells.name, table.part_column], keep="first")
-        if varies_within(tasks.unique(["id", table.part_column]), ["id"], cells.name) or (
-            varies_within(first_in_each, [cells.name], "id")
-        ):
-            raise InputError(
-                f"The files of {table.name} number their tasks differently. Say what identifies "
-                f"an item, as in {flag('id', cells.name)}, and if each file is one annotator's, "
-                f"add {flag('annotator', table.part_column)}"
-            )
-
-
 def _empty_answers(table: Table, options: DataOptions, rows: pl.Series) -> None:
     table.frame = table.frame.with_columns(
         pl.when(~rows).then(table.frame[name]).alias(name) for name in options.vote_columns
     )
-
-
-def _void_rows(
-    table: Table, options: DataOptions, column: str, statuses: tuple[str, ...]
-) -> Counter[str]:
-    cells = as_text(table.frame[column])
-    is_void = cells.str.to_lowercase().is_in(statuses).fill_null(False)
-    _empty_answers(table, options, is_void)
-    return Counter(f"{column} {status}" for status in cells.filter(is_void))
 
 
 def _void_entries(table: Table, votes: str, column: str, statuses: tuple[str, ...]) -> Counter[str]:
@@ -211,22 +170,20 @@ def _void_entries(table: Table, votes: str, column: str, statuses: tuple[str, ..
 
 def _lists_by_row(table: Table, name: str) -> list[list[Any]]:
     lists = read_lists(table, table.frame[name], may_nest=True)
-    if lists is None:
-        return [[]] * table.frame.height
-    return [[] if code < 0 else lists.cells[code] for code in lists.codes]
+    codes = lists.codes if lists else [-1] * table.frame.height
+    return [lists.cells[code] if lists and code >= 0 else [] for code in codes]
 
 
 def _void_repeats(table: Table, export: Export, options: DataOptions) -> None:
     """Of an annotation's copies, or an annotator's answers on one item, the last counts."""
-    known_by = table.lookup(export.annotation) if export.annotation else options.annotator
+    known_by = options.annotator if export.last_counts else table.lookup(export.annotation)
     if not (options.id and export.item and known_by):
         return
     tasks = _columns(table, export.item[0])  # which --id may gather into larger items
     names = dict.fromkeys(filter(None, (*options.id, *tasks, options.annotator, known_by)))
     keys = pl.DataFrame([as_text(table.frame[name]) for name in names])
-    has_answer = table.frame.select(
-        pl.any_horizontal(table.frame[name].is_not_null() for name in options.vote_columns)
-    ).to_series()
+    filled = (table.frame[name].is_not_null() for name in options.vote_columns)
+    has_answer = table.frame.select(pl.any_horizontal(filled)).to_series()
     keys = keys.with_columns(has_answer.alias("has an answer"))
     is_last = keys.select(pl.struct(pl.all()).is_last_distinct()).to_series()
     again = ~is_last & has_answer & keys[known_by].is_not_null()

@@ -1,4 +1,4 @@
-"""Label Studio's JSON export, laid out with a row for each annotation as its CSV export is."""
+"""Label Studio, by labelstud.io/guide/task_format, and by the converter in label-studio-sdk."""
 
 import json
 from dataclasses import replace
@@ -7,12 +7,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from softlabel.data.column_heuristics import is_sentences, varies_within
+from softlabel.data.hints import flag
+from softlabel.data.options import DataOptions
+from softlabel.data.tools import Export
+from softlabel.errors import InputError
 from softlabel.io.frames import series_of
-from softlabel.io.json_files import values_in
+from softlabel.io.json_files import spread_records, values_in
+from softlabel.io.parts import PartedTable
 from softlabel.io.table import Table
 
 _ANSWERS = ("choices", "rating", "taxonomy", "number")
 _TASK_FIELDS = {"id", "data", "meta", "predictions"}
+_UPLOAD_PREFIX = r"^/data/upload/\d+/[0-9a-f]{8}-"  # different in each project
 
 
 def labels_in(value: dict[str, Any]) -> list[Any] | None:
@@ -30,7 +37,7 @@ def labels_in(value: dict[str, Any]) -> list[Any] | None:
     return [" > ".join(map(str, path)) if isinstance(path, list) else path for path in answers]
 
 
-def is_task_list(table: Table) -> bool:
+def _is_task_list(table: Table) -> bool:
     """Whether rows are tasks, annotated or still to be imported."""
     if not any(name.startswith("data.") for name in table.columns):
         return False
@@ -41,8 +48,12 @@ def is_task_list(table: Table) -> bool:
     return {name.partition(".")[0] for name in table.columns} <= _TASK_FIELDS
 
 
-def annotation_rows(tasks: Table) -> Table:
-    """A task without annotations keeps a row. The columns of votes are the table's `reserved`."""
+def _annotation_rows(table: Table, options: DataOptions) -> Table:
+    """The JSON export with a row for each annotation, as the CSV has. Every task keeps a row."""
+    nested = ["data", "annotations"]  # as a pandas frame of tasks has them
+    tasks = spread_records(table, nested) if all(name in table for name in nested) else table
+    if not _is_task_list(tasks):
+        return table
     results = _field(tasks, "result")
     rows = np.repeat(np.arange(len(results)), [max(1, len(own)) for own in results])
 
@@ -94,3 +105,48 @@ def _by_question(results: list[dict[str, Any]]) -> dict[str, list[Any]]:
         if (answers := labels_in(result.get("value") or {})) is not None:
             found.setdefault(str(result.get("from_name", "vote")).strip(), []).extend(answers)
     return found
+
+
+def _match_projects(table: Table, options: DataOptions) -> None:
+    """Each project numbers its own tasks, and puts its own prefix before an uploaded file."""
+    if not isinstance(table, PartedTable):
+        return
+    texts = [cells for cells in table.frame if cells.dtype == pl.String]
+    uploads = [cells for cells in texts if cells.head(100).str.contains(_UPLOAD_PREFIX).any()]
+    table.frame = table.frame.with_columns(c.str.replace(_UPLOAD_PREFIX, "") for c in uploads)
+    if options.id:
+        return
+    for cells in uploads or [cells for cells in texts if is_sentences(cells.head(5000))][:1]:
+        tasks = table.frame.select("id", cells.name, table.part_column).drop_nulls().unique()
+        first_in_each = tasks.unique([cells.name, table.part_column], keep="first")
+        if varies_within(tasks.unique(["id", table.part_column]), ["id"], cells.name) or (
+            varies_within(first_in_each, [cells.name], "id")
+        ):
+            raise InputError(
+                f"The files of {table.name} number their tasks differently. Say what identifies "
+                f"an item, as in {flag('id', cells.name)}, and if each file is one annotator's, "
+                f"add {flag('annotator', table.part_column)}"
+            )
+
+
+TASKS = Export(
+    "Label Studio",
+    signs=("id", "completed_by", "annotation_id", "was_cancelled"),
+    item=("id",),
+    annotator=("completed_by",),
+    answers_are_reserved=True,
+    bookkeeping="was_cancelled",
+    annotation="annotation_id",
+    void={"was_cancelled": ("true",)},
+    reshape=_annotation_rows,
+    check=_match_projects,
+)
+CONVERTED = Export(  # CSV, TSV and JSON-MIN
+    "Label Studio",
+    signs=("id", "annotator", "annotation_id"),
+    item=("id",),
+    annotator=("annotator",),
+    bookkeeping="(created|updated)_at|lead_time|agreement|history",
+    annotation="annotation_id",
+    check=_match_projects,
+)

@@ -1,0 +1,24 @@
+"""Argilla, by argilla/records/_io/_generic.py in its SDK."""
+
+from softlabel.data.tools import Export
+
+_OWN = (
+    r"_server_id|external_id|status|(inserted|updated)_at|.+[.-]suggestion([.-].+)?"
+    r"|suggestions(\..+)?|responses(\..+)?|.+\.responses\.(users|status)"
+)
+FLAT = Export(
+    "Argilla",
+    signs=(r".+\.responses", r".+\.responses\.users"),
+    annotator=(r"\1\.responses\.users",),
+    answers=r"(.+)\.responses",
+    bookkeeping=_OWN,
+    void={r"\1\.responses\.status": ("draft", "discarded")},
+)
+NESTED = Export(
+    "Argilla",
+    signs=(r".+\.value", r".+\.user_id", r"(.+\.)?status"),
+    annotator=(r"\1\.user_id",),
+    answers=r"(?!suggestions\.)(.+)\.value",
+    bookkeeping=rf"{_OWN}|.+\.(user_id|status)",
+    void={r"\1\.status": ("draft", "discarded")},
+)
