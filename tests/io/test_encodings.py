@@ -11,6 +11,7 @@ import softlabel as sl
         ("πολύ καλό βιβλίο", "cp1253"),
         ("Bu kitabı çok beğendim, arkadaşlarıma da aldım", "cp1254"),  # noqa: RUF001
         ("очень хороший товар", "cp1251"),
+        ("สวัสดีครับ ยินดีต้อนรับ", "cp874"),
     ],
 )
 def test_the_few_lines_that_tell_may_come_late(tmp_path, text, encoding):
@@ -21,8 +22,16 @@ def test_the_few_lines_that_tell_may_come_late(tmp_path, text, encoding):
     assert f"read as {encoding}, a guess" in data.notes[0]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_unicode_is_no_guess(tmp_path, encoding):
     (tmp_path / "f.csv").write_bytes("v\nbär\n猫\n".encode(encoding))
     data = sl.read(tmp_path / "f.csv", vote="v")
     assert (data.labels, data.notes) == (["bär", "猫"], [])
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-be", "utf-32"])
+def test_other_wide_encodings_must_be_named(tmp_path, encoding):
+    (tmp_path / "f.csv").write_bytes("v\nbär\ncat\n".encode(encoding))
+    with pytest.raises(sl.InputError, match="--encoding"):
+        sl.read(tmp_path / "f.csv", vote="v")
+    assert sl.read(tmp_path / "f.csv", vote="v", encoding=encoding).labels == ["bär", "cat"]

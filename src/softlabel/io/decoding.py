@@ -4,7 +4,6 @@ import codecs
 import io
 import re
 from importlib import import_module
-from itertools import islice
 from pathlib import PurePath
 from zipfile import ZipFile
 
@@ -13,14 +12,6 @@ from softlabel.io.limits import check_unpacked, unpacked_limit
 from softlabel.io.table import brief, listing
 
 _COMPRESSORS = {rb"\x1f\x8b": "gzip", rb"BZh[1-9]1AY&SY": "bz2", rb"\xfd7zXZ\x00": "lzma"}
-# What spreadsheets and editors save in, around the world.
-_IN_USE = (
-    "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be",
-    "cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874",
-    "cp932", "gb18030", "cp949", "big5hkscs", "euc-jp", "koi8-r", "iso8859-2", "mac-roman",
-)  # fmt: skip
-_LEAD = {"Windows-1252": 0.002}  # the commonest wins a tie, or "très" would be read as "trčs"
-_SAMPLE_LINES = 1000
 
 
 def decompress(data: bytes, name: str) -> tuple[bytes, str]:
@@ -52,20 +43,25 @@ def to_utf8(
     data: bytes, name: str, encoding: str | None, notes: list[str], usual: str | None = None
 ) -> bytes:
     """The text as UTF-8, without a byte-order mark, and with every line ending in a line feed."""
-    if encoding is None and not _is_utf8(data):
-        encoding = usual or _detected(data, name, notes)
+    try:
+        if encoding is not None:
+            data = data.removeprefix(codecs.BOM_UTF8).decode(encoding).encode()
+        elif not _is_utf8(data):
+            data = (data.decode(usual) if usual else _guessed(data, name, notes)).encode()
+    except LookupError as error:
+        raise InputError(f"There is no encoding {encoding!r}. Try utf-8 or cp1252.") from error
+    except UnicodeError as error:
+        line = getattr(error, "object", data).count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise InputError(
+            f"{name}, line {line}: this is not text in {encoding or usual or 'a known encoding'}. "
+            "Save the file as UTF-8, or name its encoding with --encoding."
+        ) from error
+    if b"\0" in data[:4096]:
+        raise InputError(
+            f"{name} is not text, nor a format that softlabel reads. Save it as CSV, xlsx, "
+            "Parquet, JSON, npz or MATLAB; or if it is UTF-16 or UTF-32, say which in --encoding."
+        )
     data = data.removeprefix(codecs.BOM_UTF8)
-    if encoding is not None:
-        try:
-            data = data.decode(encoding).removeprefix("\ufeff").encode()
-        except LookupError as error:
-            raise InputError(f"There is no encoding {encoding!r}. Try utf-8 or cp1252.") from error
-        except UnicodeError as error:
-            line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
-            raise InputError(
-                f"{name}, line {line}: the text is not valid {encoding}. "
-                "Save the file as UTF-8, or name its encoding with --encoding."
-            ) from error
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return data
@@ -79,35 +75,22 @@ def unfenced(text: bytes) -> bytes:
 
 def _is_utf8(data: bytes) -> bool:
     try:
-        return b"\0" not in data[:4096] and (data.isascii() or bool(data.decode()))
+        return data.isascii() or bool(data.decode())
     except UnicodeDecodeError:
         return False
 
 
-def _detected(data: bytes, name: str, notes: list[str]) -> str:
-    import chardet
+def _guessed(data: bytes, name: str, notes: list[str]) -> str:
+    import chardetng_py
+    import webencodings
 
-    # chardet reads only so much, and lines of plain ASCII tell it nothing.
-    lines = (line for line in io.BytesIO(data) if b"\0" in line or not line.isascii())
-    telling = list(islice(lines, _SAMPLE_LINES))
-    if 2 * sum(map(_is_utf8, telling)) >= len(telling):
-        return "utf-8"  # so that its broken line is refused, and the sound ones are not garbled
-    sample = b"".join(telling)
-    ranked = chardet.detect_all(
-        sample, ignore_threshold=True, prefer_superset=True, include_encodings=_IN_USE
-    )
-    found = max(ranked, key=lambda one: one["confidence"] + _LEAD.get(str(one["encoding"]), 0))
-    if found["encoding"] is None:
-        raise InputError(
-            f"{name} is not text, nor a format that softlabel reads. "
-            "Save it as CSV, xlsx, Parquet, JSON, npz or MATLAB."
-        )
-    encoding = codecs.lookup(found["encoding"]).name
-    if found["confidence"] < 1:
-        words = re.split(r'[\s,;"|]', sample[:100_000].decode(encoding, "replace"))
-        example = max(words, key=lambda word: not word.isascii())
+    # The two libraries spell one name differently, that of Thai.
+    guess = chardetng_py.detect(data, allow_utf8=True).replace("cp874", "windows-874")
+    text, used = webencodings.decode(data, guess, errors="strict")
+    if not used.name.startswith("utf-16"):  # which its byte-order mark has named
+        example = re.search(r'[^\s,;"|]{0,20}[^\x00-\x7f][^\s,;"|]*|$', text)
         notes.append(
-            f"{name} is not UTF-8, so it was read as {encoding}, a guess, which gives "
-            f"{brief(example)}. --encoding overrides."
+            f"{name} is not UTF-8, so it was read as {used.codec_info.name}, a guess, which gives "
+            f"{brief(example and example[0])}. --encoding overrides."
         )
-    return encoding
+    return str(text)
