@@ -24,6 +24,7 @@ from scipy import stats
 
 import softlabel as sl
 from softlabel.columns.checking import checked_matrix
+from softlabel.estimators.base import Training
 from softlabel.experiment.splits import Partition
 from softlabel.model.predictor import predict_in_blocks
 from softlabel.papers import published
@@ -50,7 +51,7 @@ def one_partition(data, partition, metrics):
     """
     train, test = partition.rows(data)
     model = sl.AutoClassifier()
-    rows = model._prepare(data.X[train], data.y[train], None, None)
+    rows = model._prepare(Training(data.X[train], data.y[train]))
     validation, trials, _ = model._try_candidates(rows)
     features = checked_matrix(data.X[test])
     remembered = [
@@ -60,7 +61,7 @@ def one_partition(data, partition, metrics):
     for metric in metrics:
 
         def error(chosen, metric=metric, measure=METRICS[metric]):
-            blend, _ = model.set_params(metric=metric)._blend(rows, validation, chosen, [])
+            blend = model.set_params(metric=metric)._blend(rows, validation, chosen, [], None)[0]
             return 100 * measure(data.y[test], blend.predict_proba(features))
 
         own = result[metric] = {"prior": error([]), "auto": error(remembered)}

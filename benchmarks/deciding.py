@@ -14,7 +14,7 @@ from amazon import FOLDER, read_amazon
 
 import softlabel as sl
 from softlabel import targets
-from softlabel.estimators.base import predict_with_each
+from softlabel.estimators.base import Training, predict_with_each
 from softlabel.experiment.splits import Partition
 from softlabel.model import decisions
 
@@ -87,7 +87,7 @@ def ordered(splits=10):
             # The two share their candidates, so that they are trained only once.
             models = [sl.AutoClassifier(ordered=flag) for flag in (False, True)]
             training = train.X, train.y, train.weights, train.groups
-            predicted = predict_with_each(models, training, test.X)
+            predicted = predict_with_each(models, Training(*training), test.X)
             measures = sl.metrics.earth_movers, sl.metrics.kl_divergence
             rows.append([measure(test.y, p) for measure in measures for p in predicted])
             rows[-1].append(rows[-1][1] / rows[-1][0])

@@ -26,7 +26,9 @@ from softlabel.errors import InputError
 from softlabel.estimators import registry
 from softlabel.estimators.base import (
     SoftLabelClassifier,
+    Training,
     check_lengths,
+    check_votes,
     distributions_with_unseen,
     learn_targets,
     predict_with_each,
@@ -167,6 +169,7 @@ def tune(
     cv: Any = 5,
     groups: Any = None,
     sample_weight: Any = None,
+    n_votes: Any = None,
     refit: bool = True,
 ) -> Tuning:
     """Choose parameters by cross-validation, sharing work across the grid.
@@ -183,6 +186,7 @@ def tune(
         cv: A number of folds, a splitter, or a list of (train, test) rows.
         groups: Rows that must stay on one side of every split.
         sample_weight: Weights for training. Held-out rows count equally.
+        n_votes: The number of votes behind each row, for a method that uses it.
         refit: Whether to fit the best candidate on all rows.
     """
     estimator = _made(estimator)
@@ -196,14 +200,14 @@ def tune(
     with warnings.catch_warnings():
         # A poor candidate may stop short. The refit below still warns about the chosen one.
         warnings.simplefilter("ignore", ConvergenceWarning)
-        predictions = _predict(estimator, candidates, X, y, splits, groups, sample_weight)
+        predictions = _predict(estimator, candidates, X, y, splits, groups, sample_weight, n_votes)
     rows = np.concatenate([test for _, test in splits])
     result = Tuning(candidates, predictions, rows, learn_targets(y)[0][rows], metric)
     if not refit:
         return result
     model = _configured(estimator, result.best_params)
     fit = model.fitted_copy if isinstance(model, OwnFit) else model.fit
-    return replace(result, model=fit(X, y, sample_weight, groups))
+    return replace(result, model=fit(X, y, sample_weight, groups, n_votes))
 
 
 def _predict(
@@ -214,18 +218,20 @@ def _predict(
     splits: list[tuple[Array, Array]],
     groups: Any,
     sample_weight: Any,
+    n_votes: Any = None,
 ) -> Array:
     """Candidates x held-out rows x labels, with the rows in the order of the splits."""
     # As distributions, a label that one fold lacks keeps its column.
     distributions = learn_targets(y)[0]
     check_lengths(count_rows(X), len(distributions))
     weights = targets.check_weights(sample_weight, len(distributions))
-    codes = group_codes(groups, len(distributions))
+    codes, n_votes = group_codes(groups, len(weights)), check_votes(n_votes, len(weights))
 
     def one_fold(split: tuple[Array, Array]) -> Array:
         train, test = split
         models = [_configured(estimator, candidate) for candidate in candidates]
-        training = take(X, train), distributions[train], weights[train], take(codes, train)
+        given = X, distributions, weights, codes, n_votes
+        training = Training._make([*(take(part, train) for part in given), ()])
         return predict_with_each(models, training, take(X, test))
 
     parts = []

@@ -30,8 +30,6 @@ def test_the_rules_add_their_columns_last_and_agree_with_the_library(softlabel, 
 @pytest.mark.parametrize(
     ("rule", "cause"),
     [
-        ("--coverage 0.9", "--calibrate"),
-        ("--max-error 0.1", "--calibrate"),
         ("--threshold e=0.1", "'e'"),
         ("--threshold a", "LABEL=F"),
         ("--threshold a=20", "below 1"),

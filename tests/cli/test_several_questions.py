@@ -3,8 +3,12 @@
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import softlabel as sl
+from softlabel.estimators.base import Training
+from softlabel.training.input_screening import screened
 
 BY = "--id item --annotator by"
 ASKED = f"team.csv {BY} --questions pet,size --features x0,x1"
@@ -97,3 +101,32 @@ def test_enhance_takes_questions_and_ticks(softlabel, team):
     found = pl.read_csv("ticks.csv")
     np.testing.assert_allclose(found[:, 2:].sum_horizontal(), 1)
     assert found.filter(labels="wet").select(pl.col("wet") > pl.col("furry")).to_series().all()
+
+
+@pytest.mark.parametrize("method", ["sa-bfgs", "auto"])
+def test_an_input_that_helps_one_question_stays(method):
+    rng = np.random.default_rng(0)
+    size, word = rng.normal(size=120), rng.integers(5, size=120)
+    words = np.array(["awful", "dull", "fine", "lovely", "superb"])[word]
+    frame = pl.DataFrame(
+        {
+            "size": size,
+            "remark": [f"it was {one} on day {rng.integers(500)} of the trip" for one in words],
+            "grade": np.digitize(size + word / 2 + rng.normal(size=120) / 2, [0.3, 1.7]),
+            **{name: size + rng.normal(size=120) > 0 for name in "abcd"},
+        }
+    )
+    data, estimator = sl.read(frame, questions="grade..d"), sl.make(method)
+    if method == "auto":
+        views = estimator._prepare(Training.of(data)).views
+        assert max(len(view.columns) for view in views) > 1
+    else:
+        assert screened(estimator, data).features == ["size", "remark"]
+        assert screened(estimator, sl.read(frame.drop("grade"), questions="a..d")).X.width == 1
+
+
+def test_a_pipeline_keeps_its_first_steps_for_each_question(team):
+    data = sl.read(team, id="item", questions="pet,size", features="x0,x1")
+    steps = make_pipeline(FunctionTransformer(np.negative), sl.SA_BFGS())
+    found = sl.train(data, steps, calibrate=False).predict(pl.DataFrame({"x0": [2.0], "x1": [2.0]}))
+    assert [own.tolist() for own in found.values()] == [["cat"], ["big"]]

@@ -8,6 +8,7 @@ from scipy import sparse
 import softlabel as sl
 from softlabel.columns.repeats import repeated_items, split_groups
 from softlabel.errors import InputError, InputWarning
+from softlabel.estimators.base import Training
 from softlabel.experiment.splits import Partition
 from softlabel.model_selection import TopLabelKFold
 
@@ -79,7 +80,7 @@ def test_no_kind_of_split_parts_an_item():
     X, y = ITEMS["sentences"](rng)[item], rng.dirichlet(np.ones(3), 200)
     splits = [*TopLabelKFold().split(X, y), Partition(0, 0.2).rows(sl.Data.from_arrays(X, y))]
     assert not any(set(item[train]) & set(item[test]) for train, test in splits)
-    rows = sl.AA_BP()._prepare(X, y, None, None).with_repeats_grouped()
+    rows = sl.AA_BP()._prepare(Training(X, y)).with_repeats_grouped()
     assert len(set(rows.groups)) == 100
 
 

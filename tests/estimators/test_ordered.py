@@ -6,7 +6,7 @@ import pytest
 from scipy.special import softmax
 
 import softlabel as sl
-from softlabel.estimators.base import predict_with_each
+from softlabel.estimators.base import Training, predict_with_each
 
 
 def ratings(n_items, n_features):
@@ -20,7 +20,7 @@ def ratings(n_items, n_features):
 def test_knowing_the_scale_helps_when_votes_are_few():
     X, true, y = ratings(600, 40)
     models = [sl.AutoClassifier(ordered=flag) for flag in (False, True)]
-    plain, ordered = predict_with_each(models, (X[:100], y[:100], None, None), X[100:])
+    plain, ordered = predict_with_each(models, Training(X[:100], y[:100]), X[100:])
     for metric in (sl.metrics.earth_movers, sl.metrics.kl_divergence):
         assert metric(true[100:], ordered) < 0.95 * metric(true[100:], plain)
 

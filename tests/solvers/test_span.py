@@ -7,6 +7,7 @@ from scipy.special import softmax
 
 import softlabel as sl
 from softlabel import matrices
+from softlabel.estimators.base import Training
 from softlabel.solvers import span
 from softlabel.solvers.network import NetworkSettings, Trainer
 from softlabel.solvers.training_set import TrainingSet
@@ -31,7 +32,7 @@ def wide(kind, n_rows=80):
 def test_a_linear_model_has_the_same_minimum(kind, standardize, monkeypatch):
     X, y, weights = wide(kind)
     model = sl.SA_BFGS(30.0, standardize=standardize, tol=1e-13)
-    assert span.span_of(model._prepare(X, y, weights, None), standardize) is not None
+    assert span.span_of(model._prepare(Training(X, y, weights)), standardize) is not None
     coef = model.fit(X, y, weights).coef_
     p = model.predict_proba(X)
     monkeypatch.setattr(span, "_MOST_ROWS", 0)

@@ -18,9 +18,9 @@ from softlabel._threads import available_threads, in_threads, serial_blas
 from softlabel._types import Array
 from softlabel.columns.feature_blocks import views_of
 from softlabel.errors import InputWarning
+from softlabel.estimators.base import Training
 from softlabel.estimators.parameters import METRICS, check_parameters, generator
-from softlabel.estimators.pretrained import PretrainedClassifier, TunedSet
-from softlabel.io.table import listing
+from softlabel.estimators.pretrained import Answer, Answering, PretrainedClassifier, TunedSet
 from softlabel.losses import CrossEntropy
 from softlabel.matrices import View, is_sparse, stored_values
 from softlabel.model.blend import OnView
@@ -35,6 +35,7 @@ from softlabel.solvers.forest import forest_members
 from softlabel.solvers.kernel_ridge import kernel_choices, kernel_members
 from softlabel.solvers.ordered import ordered_members
 from softlabel.solvers.screening import telling_blocks
+from softlabel.solvers.shared_candidates import Together
 from softlabel.solvers.stacking import stack
 from softlabel.solvers.training_set import TrainingSet
 from softlabel.solvers.validation import DISTRIBUTION, TOP_LABEL, Member, Validation, aimed_at
@@ -47,10 +48,6 @@ _MOST_FEATURES_FOR_TREES, _MANY_SPARSE_ROWS = 5000, 3000
 _SHARE_OF_TIME_FOR_CANDIDATES = 0.85
 _VALUES_A_SECOND, _COST_OF_A_LABEL, _FEWEST_ROWS = 1.5e6, 30, 500
 _Run = Callable[..., list[Member]]
-
-
-class NoGainWarning(InputWarning):
-    """The model cannot be shown to beat the prior. `compare` hides it, as its table shows that."""
 
 
 @dataclass(frozen=True)
@@ -138,24 +135,37 @@ class AutoClassifier(PretrainedClassifier):
             self.metric, descending=highest_first, nulls_last=True, maintain_order=True
         )
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> TrainingSet:
+    def _prepare(self, given: Training) -> TrainingSet:
         started = time.monotonic()
         if self.finetune:
             check_parameters(self)
             half = (self.time_limit or math.inf) / 2
             settings = FineTuning(CrossEntropy(), deadline=started + half)
-            tuned = self._finetune((X, y, sample_weight, groups), settings, keeps_frozen=True)
+            tuned = self._finetune(given, settings, keeps_frozen=True)
             return replace(tuned, started=max(started, time.monotonic() - half))
-        data = super()._prepare(X, y, sample_weight, groups)
+        data = super()._prepare(given)
         blocks = self.encoder_.blocks if self.encoder_ else []
         return replace(data, started=started, views=views_of(blocks, telling_blocks(data, blocks)))
 
-    def _fit(self, data: TrainingSet) -> Predictor:
-        predictor, beats_prior = self._blend(data, *self._try_candidates(data))
-        # Beside a fine-tuned model of someone else's, this one is only a part.
-        if not beats_prior and (self.finetune or not isinstance(data, TunedSet)):
-            warn_of_no_gain()
-        return predictor
+    def _answer(self, data: TrainingSet, ordered: bool | None) -> Answer:
+        return self._blend(data, *self._try_candidates(data), ordered)
+
+    def _share(self, data: TrainingSet) -> tuple[tuple[Predictor, ...], Answering]:
+        if self.finetune:
+            return super()._share(data)
+        rng = generator(self.random_state)
+
+        def try_candidates(joint: Validation, fit_linear: _Run) -> list[Member]:
+            return self._run_candidates(joint, self._candidates(joint, fit_linear), rng)[0]
+
+        validation = Validation.of(self._affordable_rows(data, rng), (DISTRIBUTION,), rng)
+        together = Together(data, validation, try_candidates, rng)
+
+        def answer(question: int, ordered: bool | None) -> Answer | None:
+            parts = together.question(question)
+            return None if parts is None else self._blend(*parts, [], ordered)
+
+        return together.shared, answer
 
     @classmethod
     def _fit_each(cls, models: Sequence[Self], data: TrainingSet) -> Iterator[Predictor]:
@@ -166,7 +176,7 @@ class AutoClassifier(PretrainedClassifier):
             if key not in tried:
                 own = replace(data, started=time.monotonic()) if tried else data
                 tried[key] = model._try_candidates(own)
-            yield model._blend(data, *tried[key])[0]
+            yield model._blend(data, *tried[key], model.ordered).predictor
 
     def _try_candidates(self, data: TrainingSet) -> tuple[Validation, list[Member], list[str]]:
         """The validation, its members, and the candidates that there was no time for."""
@@ -271,17 +281,21 @@ class AutoClassifier(PretrainedClassifier):
         ]
 
     def _blend(
-        self, data: TrainingSet, validation: Validation, members: list[Member], skipped: list[str]
-    ) -> tuple[Predictor, bool]:
-        """The blend, and whether it beats the prior on held-out rows."""
+        self,
+        data: TrainingSet,
+        validation: Validation,
+        members: list[Member],
+        skipped: list[str],
+        ordered: bool | None,
+    ) -> Answer:
         target = TOP_LABEL if self.metric == "zero_one_loss" else DISTRIBUTION
         judged, prior = validation.judged, aimed_at(data, target).prior
         with serial_blas():
-            members = members + (ordered_members(members, judged) if self.ordered else [])
+            members = members + (ordered_members(members, judged) if ordered else [])
             stacked = stack(members, aimed_at(judged, target), prior)
         shape = best_shape(self.metric, judged.y, stacked.held_out)
         blended = stacked.held_out if shape is None else shape.apply(stacked.held_out)
-        shown = dict.fromkeys([*METRICS, self.metric, *["earth_movers"] * bool(self.ordered)])
+        shown = dict.fromkeys([*METRICS, self.metric, *["earth_movers"] * bool(ordered)])
 
         def row(name: str, aim: str, held_out: Array, share: Any, settings: str) -> dict[str, Any]:
             scores = {metric: metrics.named(metric)(judged.y, held_out) for metric in shown}
@@ -305,7 +319,7 @@ class AutoClassifier(PretrainedClassifier):
         blend, beats_prior = stacked.blend, stacked.beats_prior
         if self.finetune and isinstance(data, TunedSet):
             # These last two are judged on the fewer rows that fine-tuning held out.
-            judged, both, tuned = data.held, data.blended(blend, target), data.member
+            judged, both, tuned = data.held, data.blended(blend, target), data.members[0]
             blend, beats_prior = both.blend, beats_prior or both.beats_prior
             rows = f"judged on {len(judged)} rows"
             blended = both.held_out if shape is None else shape.apply(both.held_out)
@@ -313,8 +327,8 @@ class AutoClassifier(PretrainedClassifier):
                 row(tuned.name, tuned.target, tuned.held_out, float(both.shares[0]), rows),
                 row("blend with finetune", target, both.held_out, None, rows),
             ]
-        self._held_out = HeldOut.of(blended, judged.y)
-        return blend if shape is None else Reshaped(blend, shape), beats_prior
+        predictor = blend if shape is None else Reshaped(blend, shape)
+        return Answer(predictor, HeldOut.of(blended, judged.y), beats_prior)
 
 
 def _on_equal_terms(held_out: Array, prior_held_out: Array) -> Array:
@@ -325,14 +339,3 @@ def _on_equal_terms(held_out: Array, prior_held_out: Array) -> Array:
     """
     smoothed = held_out + prior_held_out / len(held_out)
     return np.asarray(normalize(smoothed * prior_held_out / prior_held_out.mean(axis=0)))
-
-
-def warn_of_no_gain(questions: Sequence[str] = ()) -> None:
-    """Say that the model is no use, or is none for these of its questions."""
-    which = f" for {listing(questions)}" if questions else ""
-    warnings.warn(
-        f"On held-out items the model{which} cannot be shown to beat the prior, which gives every "
-        "item the same answer. The inputs say little about the labels, or the items are too few.",
-        NoGainWarning,
-        stacklevel=4,
-    )

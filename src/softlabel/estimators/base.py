@@ -4,7 +4,8 @@ import math
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, Self
+from itertools import pairwise
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -19,6 +20,7 @@ from softlabel.columns import checking, drift, wild
 from softlabel.columns.encoder import TableEncoder
 from softlabel.columns.model_inputs import ModelInputs
 from softlabel.columns.repeats import group_codes, repeated_items
+from softlabel.data import Data
 from softlabel.errors import InputError
 from softlabel.estimators.parameters import check_parameters
 from softlabel.model.decisions import HeldOut
@@ -27,6 +29,29 @@ from softlabel.model.predictor import Predictor
 from softlabel.solvers.training_set import TrainingSet
 
 _MISSING_LABEL = "y holds a missing label (None, NaN or infinity). Leave those rows out."
+
+
+class Training(NamedTuple):
+    """The arguments of `fit`, unchecked; and the columns of `y` for each of several questions."""
+
+    X: Any
+    y: Any
+    sample_weight: Any = None
+    groups: Any = None
+    n_votes: Any = None
+    questions: tuple[slice, ...] = ()
+
+    @classmethod
+    def of(cls, data: Data) -> Self:
+        if data.parts:
+            ends = np.cumsum([0, *(len(own.labels) for own in data.values())]).tolist()
+            spans = tuple(slice(*pair) for pair in pairwise(ends))
+            return cls(data.X, data.joint_y, data.weights, data.groups, questions=spans)
+        n_votes = None if data.counts is None else data.counts.sum(axis=1)
+        return cls(data.X, data.named_y, data.weights, data.groups, n_votes)
+
+    def fit(self, estimator: "SoftLabelClassifier") -> "SoftLabelClassifier":
+        return estimator.fit(self.X, self.y, self.sample_weight, self.groups, self.n_votes)
 
 
 class SoftLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -60,7 +85,9 @@ class SoftLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     _hides_lone_values = False  # of a matrix; a published method takes them as they are
     _finetunes = False
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, n_votes: Any = None
+    ) -> Self:
         """Train the model.
 
         Args:
@@ -70,11 +97,14 @@ class SoftLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             y: One label a row, or one distribution a row. For counts, use `sl.normalize`.
             sample_weight: A weight for each row. A weight of 2 counts as two such rows.
             groups: A name for each row. Methods that hold rows out keep each group together.
+            n_votes: The number of votes behind each row of `y`, for a method that uses it. It
+                changes no weight. `sl.train` gives both.
         """
         if checking.is_dask_array(X):
             self.model_ = self._model_of(self._fit_on_cluster(X, y, sample_weight))
             return self
-        model = self._model_of(self._fit(self._prepare(X, y, sample_weight, groups)))
+        data = self._prepare(Training(X, y, sample_weight, groups, n_votes))
+        model = self._model_of(self._fit(data))
         self.model_ = replace(
             model, inputs=shared(ModelInputs.remembering, model.inputs, X, groups)
         )
@@ -106,7 +136,7 @@ class SoftLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Rows x labels: the smallest sets that hold one more vote with the chance `coverage`.
 
         That holds on average over new items like those of training. It takes held-out scores,
-        which `auto`, `kernel` and `forest` keep, as does any model that `sl.train` calibrates.
+        which every model from `sl.train` keeps, as do the methods that hold rows out themselves.
         """
         self._check_fitted()
         with drift.allowed(allow_drift):
@@ -155,22 +185,30 @@ class SoftLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Fit models that differ only in their parameters. Subclasses share work between them."""
         return (model._fit(data) for model in models)
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> TrainingSet:
+    def _prepare(self, given: Training) -> TrainingSet:
         """Forget any earlier fit, check everything, and learn the labels and the encoding."""
-        self._forget()
-        check_parameters(self)
-        distributions, self.classes_ = learn_targets(y)
-        weights = targets.check_weights(sample_weight, len(distributions))
-        matrix, sparse_input = self._learn_features(X, weights)
-        check_lengths(matrix.shape[0], len(distributions))
-        codes = group_codes(groups, len(distributions))
-        data = TrainingSet(matrix, distributions, weights, codes, sparse_input)
+        data = self._votes_of(given)
+        matrix, sparse_input = self._learn_features(given.X, data.weights)
+        check_lengths(matrix.shape[0], len(data))
+        codes = group_codes(given.groups, len(data))
+        data = replace(data, X=matrix, groups=codes, sparse_input=sparse_input)
         if self.encoder_ is not None:
-            items = shared(repeated_items, X)
+            items = shared(repeated_items, given.X)
             data = replace(data, items=np.arange(len(data)) if items is None else items)
         data = shared(TrainingSet.canonical, data)
         self._set_prior(data.prior)
         return data
+
+    def _votes_of(self, given: Training) -> TrainingSet:
+        """The start of `_prepare`: the rows, as yet without features or groups."""
+        self._forget()
+        check_parameters(self)
+        y, self.classes_ = learn_targets(given.y)
+        weights = targets.check_weights(given.sample_weight, len(y))
+        n_votes = check_votes(given.n_votes, len(y))
+        return TrainingSet(
+            np.empty((len(y), 0)), y, weights, n_votes=n_votes, questions=given.questions
+        )
 
     def _model_of(self, predictor: Predictor) -> Model:
         """A predictor, with the labels and the encoding that `_prepare` learned."""
@@ -259,18 +297,18 @@ def adopt(estimator: SoftLabelClassifier, model: Model) -> None:
 
 
 def predict_with_each(
-    estimators: Sequence[SoftLabelClassifier], training: tuple[Any, ...], X: Any
+    estimators: Sequence[SoftLabelClassifier], training: Training, X: Any
 ) -> Array:
     """Estimators x rows of X x labels, for estimators that differ only in their parameters.
 
-    `training` holds the arguments of `fit`. They are checked and encoded once, and so is X.
+    `training` is checked and encoded once, and so is X.
     """
     first = estimators[0]
     encode_alike = all(e._embedding == first._embedding and not e._finetunes for e in estimators)
     if type(first).fit is not SoftLabelClassifier.fit or not encode_alike:
         with drift.allowed():
-            return np.array([each.fit(*training).predict_proba(X) for each in estimators])
-    predictors = first._fit_each(estimators, first._prepare(*training))
+            return np.array([training.fit(each).predict_proba(X) for each in estimators])
+    predictors = first._fit_each(estimators, first._prepare(training))
     models = [first._model_of(predictor) for predictor in predictors]
     features = models[0].inputs.encode(X, type(first).__name__)
     return np.array([model.from_features(features)[""] for model in models])
@@ -333,3 +371,12 @@ def check_lengths(n_inputs: int, n_targets: int) -> None:
             f"X has {n_inputs} rows but y has {n_targets}: inconsistent numbers of samples. "
             "Give one label or distribution for each row of X."
         )
+
+
+def check_votes(n_votes: Any, n_rows: int) -> Array | None:
+    if n_votes is None:
+        return None
+    totals = np.asarray(n_votes, np.float64)
+    if totals.shape != (n_rows,) or not (np.isfinite(totals) & (totals > 0)).all():
+        raise InputError(f"n_votes must hold a number above 0 for each of the {n_rows} rows.")
+    return totals

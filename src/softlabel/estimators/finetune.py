@@ -10,11 +10,12 @@ from softlabel import losses
 from softlabel.columns.checking import is_frame
 from softlabel.errors import InputError, InputWarning
 from softlabel.estimators.auto import AutoClassifier
+from softlabel.estimators.base import Training
 from softlabel.estimators.parameters import check_parameters, chosen_loss
-from softlabel.estimators.pretrained import PretrainedClassifier, TunedSet
+from softlabel.estimators.pretrained import Answer, PretrainedClassifier, TunedSet
 from softlabel.io.frames import with_media
 from softlabel.io.kinds import kind_of
-from softlabel.model.predictor import Predictor
+from softlabel.model.decisions import HeldOut
 from softlabel.solvers.finetuning import FineTuning
 from softlabel.solvers.training_set import TrainingSet
 
@@ -82,32 +83,33 @@ class FineTunedClassifier(PretrainedClassifier):
             raise InputError(f"loss must be one of {', '.join(_NAMED_LOSSES)}, not {self.loss!r}.")
         return _NAMED_LOSSES[self.loss]
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> TrainingSet:
+    def _prepare(self, given: Training) -> TrainingSet:
         check_parameters(self)
-        if self.embed is None and not _has_text_or_images(X):
+        if self.embed is None and not _has_text_or_images(given.X):
             warnings.warn(
                 "No input holds text or images, so nothing is fine-tuned and the model is auto's. "
                 "If one does, name it with --text or --image.",
                 InputWarning,
                 stacklevel=3,
             )
-            return replace(super()._prepare(X, y, sample_weight, groups), started=time.monotonic())
+            return replace(super()._prepare(given), started=time.monotonic())
         deadline = time.monotonic() + _SHARE_OF_TIME_FOR_STEPS * (self.time_limit or math.inf)
         settings = FineTuning(
             self._loss(), self.max_epochs, self.learning_rate, self.batch_size, deadline
         )
-        return self._finetune((X, y, sample_weight, groups), settings, keeps_frozen=False)
+        return self._finetune(given, settings, keeps_frozen=False)
 
-    def _fit(self, data: TrainingSet) -> Predictor:
+    def _answer(self, data: TrainingSet, ordered: bool | None) -> Answer:
+        auto = AutoClassifier(time_limit=self.time_limit, random_state=self.random_state)
         if not isinstance(data, TunedSet):
-            auto = AutoClassifier(time_limit=self.time_limit, random_state=self.random_state)
-            return auto._fit(data)
-        self.n_iter_, rival = data.member.settings["epochs"], None
+            return auto._answer(data, ordered)
+        self.n_iter_, rival = data.members[0].settings["epochs"], None
         if len(data.others.columns):
-            seconds = self.time_limit and (1 - _SHARE_OF_TIME_FOR_STEPS) * self.time_limit
-            auto = AutoClassifier(time_limit=seconds, random_state=self.random_state)
-            rival = auto._fit(data)
-        return data.blended(rival).blend
+            auto.time_limit = self.time_limit and (1 - _SHARE_OF_TIME_FOR_STEPS) * self.time_limit
+            own = replace(data, started=time.monotonic())
+            rival = auto._answer(own, ordered).predictor
+        both = data.blended(rival)
+        return Answer(both.blend, HeldOut.of(both.held_out, data.held.y))
 
 
 def _has_text_or_images(X: Any) -> bool:

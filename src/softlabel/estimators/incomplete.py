@@ -10,7 +10,7 @@ from softlabel._types import Array
 from softlabel.columns.checking import take
 from softlabel.columns.repeats import group_codes
 from softlabel.errors import InputError
-from softlabel.estimators.base import SoftLabelClassifier
+from softlabel.estimators.base import SoftLabelClassifier, Training
 from softlabel.estimators.linear import LinearClassifier
 from softlabel.estimators.network import NetworkClassifier
 from softlabel.estimators.parameters import generator
@@ -32,15 +32,16 @@ class _Incomplete(SoftLabelClassifier):
 
     random_state: Any
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> TrainingSet:
+    def _prepare(self, given: Training) -> TrainingSet:
         self._forget()
+        y = given.y
         if np.ndim(y) != 2 or np.shape(y)[1] < 2:
-            whole = super()._prepare(X, y, sample_weight, groups)
+            whole = super()._prepare(given)
             return IncompleteSet(whole.X, whole.y, whole.weights, whole.groups, whole.sparse_input)
         filled, gaps = _filled(y)
         # With each row as its own group, none are merged, and the codes tell their new order.
-        whole = super()._prepare(X, filled, sample_weight, np.arange(len(gaps)))
-        gaps, codes = gaps[whole.groups], take(group_codes(groups, len(gaps)), whole.groups)
+        whole = super()._prepare(given._replace(y=filled, groups=np.arange(len(gaps))))
+        gaps, codes = gaps[whole.groups], take(group_codes(given.groups, len(gaps)), whole.groups)
         if (names := targets.column_names(y)) is not None:
             self.classes_ = np.array(names)
         if (unseen := gaps.all(axis=0)).any():

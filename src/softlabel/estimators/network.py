@@ -12,7 +12,7 @@ from softlabel._progress import track
 from softlabel._threads import in_threads
 from softlabel._types import Array
 from softlabel.errors import InputError
-from softlabel.estimators.base import SoftLabelClassifier, check_lengths, learn_targets
+from softlabel.estimators.base import SoftLabelClassifier, Training, check_lengths, learn_targets
 from softlabel.estimators.parameters import check_parameters, chosen_loss, generator
 from softlabel.losses.base import Loss
 from softlabel.model.layers import Network
@@ -152,14 +152,13 @@ def stops_early(model: Any) -> bool:
 
 
 def at_best_epochs(
-    models: Sequence[_NetworkModel], training: tuple[Any, ...], seed: int
+    models: Sequence[_NetworkModel], training: Training, seed: int
 ) -> tuple[TrainingSet, Array]:
     """Rows that early stopping holds out, and each model's predictions for them at its best epoch.
 
-    This judges settings without a second split inside the first. `training` holds the arguments
-    of `fit`.
+    This judges settings without a second split inside the first.
     """
-    data = models[0]._prepare(*training)
+    data = models[0]._prepare(training)
     splits, spans = held_out_splits(data, generator(seed)), _spans_of(data)
     rows = np.concatenate([held for _, held in splits])[: _MOST_VALUES_AN_EPOCH // len(data.prior)]
     for model in models:

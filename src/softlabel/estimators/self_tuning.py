@@ -184,10 +184,12 @@ class BoostedClassifier(SoftLabelClassifier):
         settings = BoostSettings(loss, self.n_estimators, self.learning_rate, *shape)
         seed, rounds = int(rng.integers(2**31)), self.n_estimators
         if self.early_stopping:
-            held = data.with_repeats_grouped().folds(5, rng) == 0
-            train, test = data.take(np.flatnonzero(~held)), data.take(np.flatnonzero(held))
-            rounds = boost(train, settings, seed, test)[1]
-        model, self.n_iter_ = boost(data, replace(settings, rounds=rounds), seed)
+            grouped = data.with_repeats_grouped()
+            held = grouped.folds(5, rng) == 0
+            train, test = grouped.take(np.flatnonzero(~held)), grouped.take(np.flatnonzero(held))
+            _, rounds, predicted = boost(train, settings, seed, test)
+            self._held_out = HeldOut.of(predicted, test.y)
+        model, self.n_iter_, _ = boost(data, replace(settings, rounds=rounds), seed)
         if self.early_stopping and rounds == self.n_estimators:
             self._warn_stopped_short("n_estimators")
         return model

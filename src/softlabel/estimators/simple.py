@@ -7,6 +7,7 @@ import numpy as np
 
 from softlabel.estimators.base import SoftLabelClassifier
 from softlabel.matrices import is_sparse
+from softlabel.model.decisions import HeldOut
 from softlabel.model.layers import Constant
 from softlabel.model.nearby import Neighbours
 from softlabel.model.predictor import Predictor
@@ -28,7 +29,9 @@ class PriorClassifier(SoftLabelClassifier):
     _needs_features = False
 
     def _fit(self, data: TrainingSet) -> Predictor:
-        return Constant(smoothed_prior(data.y, data.weights))
+        prior = smoothed_prior(data.y, data.weights)
+        self._held_out = HeldOut.of(np.tile(prior, (len(data), 1)), data.y)
+        return Constant(prior)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

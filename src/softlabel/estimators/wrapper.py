@@ -65,17 +65,23 @@ def _takes_weights(estimator: Any) -> bool:
     return all(_takes_weights(part) for part in parts if part not in (None, "drop"))
 
 
+def _taken_by(estimator: Any, **given: Any) -> dict[str, Any]:
+    return {name: value for name, value in given.items() if has_fit_parameter(estimator, name)}
+
+
 class _Wrapper(SoftLabelClassifier):
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, n_votes: Any = None
+    ) -> Self:
         """Train the model, as `SoftLabelClassifier.fit` does."""
         preprocessing = None
         if isinstance(self.estimator, Pipeline) and len(self.estimator) > 1:
             preprocessing = clone(self.estimator[:-1])
             X = preprocessing.fit_transform(X, targets.drawn_top_label(learn_targets(y)[0]))
-        super().fit(X, y, sample_weight, groups)
+        super().fit(X, y, sample_weight, groups, n_votes)
         self.preprocessing_ = preprocessing
         return self
 
@@ -148,7 +154,8 @@ class SoftPipeline(_Wrapper):
     def _fit(self, data: TrainingSet) -> Predictor:
         self.estimator_ = clone(self._last_step())
         X = data.X if data.sparse_input else matrices.dense(data.X)
-        fitted: Predictor = self.estimator_.fit(X, data.y, data.weights, data.groups)
+        votes = _taken_by(self.estimator_, n_votes=data.n_votes)
+        fitted: Predictor = self.estimator_.fit(X, data.y, data.weights, data.groups, **votes)
         return fitted
 
 
@@ -232,20 +239,23 @@ class DistributionWrapper(_Wrapper):
 class OwnFit(_Wrapper):
     """A user's subclass with a `fit` of its own, which gets the features as they are."""
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, n_votes: Any = None
+    ) -> Self:
         distributions, classes = learn_targets(y)
-        own = self.estimator_ = self.fitted_copy(X, distributions, sample_weight, groups)
+        own = self.estimator_ = self.fitted_copy(X, distributions, sample_weight, groups, n_votes)
         weights = targets.check_weights(sample_weight, len(distributions))
         prior = targets.smoothed_prior(distributions, weights)
         head = Head(classes=classes, prior=prior, predictor=own)
         adopt(self, Model(inputs=ModelInputs(), heads={"": head}))
         return self
 
-    def fitted_copy(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> SoftLabelClassifier:
+    def fitted_copy(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, n_votes: Any
+    ) -> SoftLabelClassifier:
         own: SoftLabelClassifier = clone(self.estimator)
         own = own if self._embedding is None else own.set_embedding(self._embedding)
-        given = {"sample_weight": sample_weight, "groups": groups}
-        own.fit(X, y, **{name: given[name] for name in given if has_fit_parameter(own, name)})
+        own.fit(X, y, **_taken_by(own, sample_weight=sample_weight, groups=groups, n_votes=n_votes))
         return own
 
     def predict_proba(self, X: Any, *, allow_drift: bool = False) -> Array:

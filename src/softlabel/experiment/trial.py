@@ -15,12 +15,11 @@ from softlabel._types import Array
 from softlabel.annotators.consensus import with_target
 from softlabel.columns import drift
 from softlabel.data import Data
-from softlabel.estimators.auto import NoGainWarning
+from softlabel.estimators.pretrained import NoGainWarning
 from softlabel.experiment.holdout import FixedTest
 from softlabel.experiment.splits import Partition, scored_part
 from softlabel.results.outcomes import Outcome, Result
-from softlabel.training.input_screening import screened
-from softlabel.training.recipe import Recipe
+from softlabel.training.recipe import Chosen, Recipe
 
 
 @dataclass(frozen=True)
@@ -63,11 +62,11 @@ class Trial:
         return training, scored_part(data, test, self.gold)
 
     def _outcomes(self, train: Data, test: Data) -> dict[str, Outcome]:
-        train = screened(self.recipe.estimator, train)
-        choice = self.recipe.choose(train)
-        predicted = self.recipe.fit(train, choice).predict_proba(test.X)
-        parameters = choice.parameters if choice else {}
-        return {self.recipe.metric: self._outcome(parameters, test.y, predicted)}
+        chosen: Chosen = {}
+        predicted = (
+            replace(self.recipe, keeps_scores=False).fit(train, chosen).predict_proba(test.X)
+        )
+        return {self.recipe.metric: self._outcome(chosen[""], test.y, predicted)}
 
     def _outcome(self, parameters: dict[str, Any], true: Array, predicted: Array) -> Outcome:
         scored = dict.fromkeys([*metrics.BY_NAME, self.recipe.metric])

@@ -36,7 +36,8 @@ class PaperTrial(Trial):
             parameters = tuning.best_for(partial(self._score, goal)) if tuning else {}
             if (setting := repr(parameters)) not in predictions:
                 chosen = clone(estimator).set_params(**parameters)
-                model = replace(self.recipe, estimator=chosen, grid=None).fit(train)
+                recipe = replace(self.recipe, estimator=chosen, grid=None, keeps_scores=False)
+                model = recipe.fit(train)
                 predictions[setting] = _first_on_top(model.predict_proba(test.X))
             outcomes[goal] = self._outcome(parameters, test.y, predictions[setting])
         return outcomes

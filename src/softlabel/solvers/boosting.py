@@ -4,7 +4,7 @@ import math
 import time
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from softlabel.losses.bound import BoundLoss
 from softlabel.model.predictor import softmax
 from softlabel.model.trees import LEAF, Boosted, Nodes, Trees
 from softlabel.solvers.training_set import TrainingSet
+from softlabel.solvers.validation import HonestBest
 
 _PATIENCE = 30
 
@@ -35,6 +36,14 @@ class BoostSettings:
     deadline: float = math.inf
 
 
+class Boosting(NamedTuple):
+    """A model, its number of rounds, and honest predictions for any rows that chose that number."""
+
+    model: Boosted
+    rounds: int
+    held_out: Array
+
+
 def lightgbm() -> ModuleType:
     """The library, or a message that says how to install it."""
     return import_extra("lightgbm", extra="boost", purpose="Boosting")
@@ -42,8 +51,8 @@ def lightgbm() -> ModuleType:
 
 def boost(
     data: TrainingSet, settings: BoostSettings, seed: int, held: TrainingSet | None = None
-) -> tuple[Boosted, int]:
-    """Boost for all rounds, or as many as are best on `held`. Returns the number too."""
+) -> Boosting:
+    """Boost for all rounds, or as many as are best on `held`."""
     scaling, intercept = data.scaling(True), np.log(np.maximum(data.prior, 1e-9))
     options = {
         "objective": "none",
@@ -71,13 +80,13 @@ def boost(
 
     dump: list[Any] = []
     best_round = 0
+    watch = None if held is None else _Watch(settings, held, features(held.X), intercept)
     if scaling.factor.any() and data.moments.variance.any():  # LightGBM fails with no feature
         rows = lightgbm().Dataset(features(data.X), np.zeros(len(data)), params=options)
         booster, objective = (
             lightgbm().Booster(options, rows),
             _Objective(settings, data, intercept),
         )
-        watch = None if held is None else _Watch(settings, held, features(held.X), intercept)
         with track("Boosting", settings.rounds) as advance:
             for done in range(1, settings.rounds + 1):
                 booster.update(fobj=objective)
@@ -88,7 +97,8 @@ def boost(
         dump = booster.dump_model(num_iteration=best_round)["tree_info"] if best_round else []
     roots = [tree["tree_structure"] for tree in dump] or [{"leaf_value": 0.0}] * len(intercept)
     nodes, values = zip(*map(_flatten, roots), strict=True)
-    return Boosted(Trees.of(scaling, nodes), np.concatenate(values), intercept), best_round
+    model = Boosted(Trees.of(scaling, nodes), np.concatenate(values), intercept)
+    return Boosting(model, best_round, watch.honest.predicted if watch else data.y[:0])
 
 
 class _Objective:
@@ -124,6 +134,7 @@ class _Watch:
     ) -> None:
         self.X, self.scores = X, np.tile(intercept, (len(held), 1))
         self.loss = BoundLoss(settings.loss, held.y, held.weights, np.float64)
+        self.honest = HonestBest(held)
         self.best = (self._value(), 0)
 
     def best_after(self, booster: Any, done: int) -> int:
@@ -133,7 +144,9 @@ class _Watch:
         return self.best[1]
 
     def _value(self) -> float:
-        return float(self.loss(np.array(self.scores.T, order="C")).sum())
+        losses = self.loss(np.array(self.scores.T, order="C"))
+        self.honest.see(softmax(self.scores), losses)
+        return float(losses.sum())
 
 
 def _flatten(root: dict[str, Any]) -> tuple[Nodes, Array]:

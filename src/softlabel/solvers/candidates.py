@@ -12,7 +12,7 @@ from softlabel._progress import track
 from softlabel._types import Array
 from softlabel.model.blend import Average
 from softlabel.model.layers import Linear
-from softlabel.model.predictor import predict_in_blocks, softmax
+from softlabel.model.predictor import softmax
 from softlabel.solvers.boosting import BoostSettings, boost
 from softlabel.solvers.early_stopping import LearningCurve, SideBySide
 from softlabel.solvers.lbfgs import Stopping
@@ -152,8 +152,8 @@ def boost_members(validation: Validation, rng: np.random.Generator) -> list[Memb
         deadline = time.monotonic() + 0.8 * validation.seconds_left / (len(splits) - index)
         data, held = validation.train.take(rows), validation.judged.take(held_rows)
         seed = int(rng.integers(2**31))
-        model, n_rounds = boost(data, replace(settings, deadline=deadline), seed, held)
-        predicted[held_rows] = predict_in_blocks(model, held.X)
+        timed = replace(settings, deadline=deadline)
+        model, n_rounds, predicted[held_rows] = boost(data, timed, seed, held)
         models.append(model)
         rounds.append(n_rounds)
     chosen = {"rounds": round(np.mean(rounds))}

@@ -4,13 +4,13 @@ import math
 import time
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import xlogy
 
-from softlabel import metrics
 from softlabel._progress import track
 from softlabel._types import Array
 from softlabel.errors import InputError
@@ -19,6 +19,8 @@ from softlabel.model.layers import Linear
 from softlabel.pretrained.backbone import Backbone
 from softlabel.pretrained.tuned import summaries
 from softlabel.solvers.calibration import fit_calibration
+from softlabel.solvers.training_set import TrainingSet
+from softlabel.solvers.validation import HonestBest
 
 _FEWEST_EPOCHS, _MOST_EPOCHS, _ENOUGH_STEPS = 3, 12, 300
 _PATIENCE = 2
@@ -43,37 +45,31 @@ class FineTuning:
 
 
 @dataclass(frozen=True)
-class Examples:
-    """Texts or paths of images, with their distributions and weights."""
-
-    inputs: Sequence[str]
-    y: Array
-    weights: Array
-
-
-@dataclass(frozen=True)
 class Checkpoint:
-    """The state after an epoch, with its predictions for the held-out rows and their KL."""
+    """The state after an epoch: the model's weights, and a linear head for each question."""
 
     weights: dict[str, Array]
-    head: Linear
-    held_out: Array
-    score: float
+    heads: list[Linear]
     epochs: int
 
 
 def finetune(
     backbone: Backbone,
-    train: Examples,
-    held: Examples,
+    train: TrainingSet,
+    held: TrainingSet,
     settings: FineTuning,
     rng: np.random.Generator,
-) -> Checkpoint:
-    """Train `backbone` in place, and return the epoch that did best on `held`."""
+) -> tuple[Checkpoint, list[Array]]:
+    """Train `backbone` in place, on rows whose `X` holds a text or the path of an image.
+
+    Returns the epoch that did best on `held`, and each question's honest predictions for the rows
+    of `held` that answer it.
+    """
+    honest, lowest = HonestBest(held), math.inf
     steps_each = math.ceil(len(train.y) / settings.batch_size)
     usual = int(np.clip(math.ceil(_ENOUGH_STEPS / steps_each), _FEWEST_EPOCHS, _MOST_EPOCHS))
     epochs = settings.max_epochs or usual
-    torch, best, lengths = backbone.torch, None, backbone.sizes(train.inputs)
+    torch, best, lengths = backbone.torch, None, backbone.sizes(train.X.tolist())
     with torch.random.fork_rng(), track("Fine-tuning, steps", epochs * steps_each) as advance:
         torch.manual_seed(int(rng.integers(2**31)))
         trainer = _Trainer(backbone, train, settings, epochs * steps_each, rng)
@@ -83,8 +79,11 @@ def finetune(
                 advance()
                 if trainer.progress >= 1:
                     break
-            reached = trainer.checkpoint(held, epoch)
-            best = reached if best is None or reached.score < best.score else best
+            reached = trainer.checkpoint(epoch)
+            predicted, losses = _judged(reached, summaries(backbone, held.X.tolist()), held)
+            honest.see(predicted, losses)
+            if best is None or losses.sum() < lowest:
+                best, lowest = reached, losses.sum()
             if trainer.progress >= 1 or epoch - best.epochs >= _PATIENCE:
                 break
     if trainer.steps < steps_each:
@@ -94,14 +93,31 @@ def finetune(
             stacklevel=2,
         )
     assert best is not None
-    return best
+    return best, [honest.predicted[held.answering(q), own] for q, own in enumerate(held.spans)]
+
+
+def _judged(reached: Checkpoint, features: Array, held: TrainingSet) -> tuple[Array, Array]:
+    """The questions' predictions side by side, and each row's cross-entropy over those it answers.
+
+    A model is judged calibrated, as it will be used, so a loss that makes it too sure does no harm.
+    """
+    predicted, losses = (
+        [head.predict_proba(features) for head in reached.heads],
+        np.zeros(len(held)),
+    )
+    for question, p in enumerate(predicted):
+        if len(rows := held.answering(question)):
+            own = held.question(question)
+            calibrated = fit_calibration(p[rows], own.y, own.weights).apply(p[rows])
+            losses[rows] -= xlogy(own.y, np.maximum(calibrated, 1e-12)).sum(axis=1)
+    return np.hstack(predicted), losses
 
 
 class _Trainer:
     """AdamW with a warm-up and a linear decay, which ends with the steps or with the time."""
 
     def __init__(
-        self, backbone: Backbone, train: Examples, settings: FineTuning, n_steps: int,
+        self, backbone: Backbone, train: TrainingSet, settings: FineTuning, n_steps: int,
         rng: np.random.Generator,
     ) -> None:  # fmt: skip
         torch, model = backbone.torch, backbone.model
@@ -109,8 +125,9 @@ class _Trainer:
         self.n_steps, self.steps, self.started = n_steps, 0, time.monotonic()
         # Embeddings have a large part in common, which would only slow the head down.
         sample = rng.permutation(len(train.y))[:_ROWS_FOR_CENTRE]
-        self.centre = summaries(backbone, [train.inputs[row] for row in sample]).mean(axis=0)
-        prior = np.average(train.y, axis=0, weights=train.weights)
+        self.centre = summaries(backbone, train.X[sample].tolist()).mean(axis=0)
+        priors = [train.prior[own] for own in train.spans]
+        prior = np.concatenate([own / (own.sum() or 1) for own in priors])
         self.coef = torch.zeros((len(prior), len(self.centre)), device=model.device)
         self.intercept = torch.tensor(
             np.log(prior + 1e-4), dtype=torch.float32, device=model.device
@@ -136,11 +153,11 @@ class _Trainer:
         backbone, train, torch = self.backbone, self.train, self.backbone.torch
         backbone.model.train()
         with backbone.mixed_precision():
-            features = backbone.summary(backbone.prepared([train.inputs[row] for row in rows]))
+            features = backbone.summary(backbone.prepared(train.X[rows].tolist()))
         scores = (features - features.new_tensor(self.centre)) @ self.coef.T + self.intercept
         if not torch.isfinite(scores).all():
             raise InputError("Fine-tuning diverged. Give it a smaller learning_rate.")
-        _, slopes = self.settings.loss(scores.detach().cpu().double().numpy(), train.y[rows])
+        slopes = self._slopes(scores.detach().cpu().double().numpy(), train.y[rows])
         shares = train.weights[rows, None] / (train.weights.mean() * self.settings.batch_size)
         scores.backward(scores.new_tensor(slopes * shares))
         torch.nn.utils.clip_grad_norm_(self.parameters, 1.0, foreach=True)
@@ -151,18 +168,24 @@ class _Trainer:
         self.optimizer.zero_grad()
         self.steps += 1
 
-    def checkpoint(self, held: Examples, epoch: int) -> Checkpoint:
+    def _slopes(self, scores: Array, y: Array) -> Array:
+        """The gradient of the mean of the questions' losses. A skipped question teaches nothing."""
+        slopes = np.zeros_like(scores)
+        for own in self.train.spans:
+            totals = y[:, own].sum(axis=1, keepdims=True)
+            if len(rows := np.flatnonzero(totals)):
+                shares = y[rows, own] / totals[rows]
+                slopes[rows, own] = self.settings.loss(scores[rows, own], shares)[1]
+        return slopes / len(self.train.spans)
+
+    def checkpoint(self, epoch: int) -> Checkpoint:
         self.backbone.model.eval()
         coef = _array(self.coef)
-        head = Linear(coef, _array(self.intercept) - coef @ self.centre, "softmax")
-        predicted = head.predict_proba(summaries(self.backbone, held.inputs))
-        # Judged as it will be used: a loss that makes a model too sure is not punished for that.
-        calibrated = fit_calibration(predicted, held.y, held.weights).apply(predicted)
+        intercept = _array(self.intercept) - coef @ self.centre
+        heads = [Linear(coef[own], intercept[own], "softmax") for own in self.train.spans]
         state = self.backbone.model.state_dict()
         weights = {name: _array(one) for name, one in state.items() if name not in self.frozen}
-        return Checkpoint(
-            weights, head, predicted, metrics.kl_divergence(held.y, calibrated), epoch
-        )
+        return Checkpoint(weights, heads, epoch)
 
 
 def _levels(backbone: Backbone) -> dict[float, list[Any]]:

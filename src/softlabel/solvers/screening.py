@@ -26,8 +26,20 @@ _CENTRES, _MOST_TABLE_COLUMNS = 100, 200
 
 
 def telling_blocks(data: TrainingSet, blocks: Sequence[Block]) -> list[Block]:
-    """The blocks to learn from: all of them, unless some tell of the labels and others do not."""
-    if len({block.inputs for block in blocks}) < 2:
+    """The blocks to learn from: all of them, unless some tell of the labels and others do not.
+
+    Each question is judged alone, and a block that tells of any one stays.
+    """
+    kept: set[int] = set()
+    for question in range(len(data.spans)):
+        if len(kept) < len(blocks):
+            kept |= set(map(id, _telling_of_one(data.question(question), blocks)))
+    return [block for block in blocks if id(block) in kept or not kept]
+
+
+def _telling_of_one(data: TrainingSet, blocks: Sequence[Block]) -> list[Block]:
+    """The blocks that one question needs; none if nothing tells of it."""
+    if len({block.inputs for block in blocks}) < 2 or len(data) < _FEWEST_ITEMS:
         return list(blocks)
     if len(data) > _MOST_ROWS:
         data = data.take(np.sort(np.random.default_rng(0).permutation(len(data))[:_MOST_ROWS]))
@@ -48,7 +60,7 @@ def telling_blocks(data: TrainingSet, blocks: Sequence[Block]) -> list[Block]:
 
     inputs = {block.inputs for block in blocks if tells(block)}
     if not inputs:
-        return list(blocks)
+        return []
     # A table has few features, so only a text loses by it.
     drops_table = any(one.inputs in inputs and one.kind in ("text", "pretrained") for one in blocks)
     if drops_table and table is not None and not all(b.inputs in inputs for b in blocks):

@@ -25,7 +25,9 @@ class TrainingSet:
     decides the scaling; `X` may also be sparse because a dense one was mostly zeros. `started`
     is when the fit began, for a model with a time limit. `items` are the repeated items of a
     table, found before encoding hid its kinds of column; those of a matrix are found when needed.
-    `views` are the parts of `X` that are worth a model each, if it has any.
+    `views` are the parts of `X` that are worth a model each, if it has any. `n_votes` are
+    the votes behind each row of `y`, if they are known. With several questions, `y` is one
+    distribution over all their labels, and `questions` has the columns of each.
     """
 
     X: Matrix
@@ -36,6 +38,8 @@ class TrainingSet:
     started: float = 0.0
     items: Array | None = None
     views: tuple[matrices.View, ...] = ()
+    n_votes: Array | None = None
+    questions: tuple[slice, ...] = ()
 
     def __len__(self) -> int:
         return len(self.y)
@@ -76,9 +80,26 @@ class TrainingSet:
 
     def take(self, rows: Array) -> "TrainingSet":
         """The given rows."""
-        groups, items = (take(codes, rows) for codes in (self.groups, self.items))
-        y, weights = self.y[rows], self.weights[rows]
-        return replace(self, X=self.X[rows], y=y, weights=weights, groups=groups, items=items)
+        groups, items, n_votes = (take(of, rows) for of in (self.groups, self.items, self.n_votes))
+        X, y, weights = self.X[rows], self.y[rows], self.weights[rows]
+        return replace(self, X=X, y=y, weights=weights, groups=groups, items=items, n_votes=n_votes)
+
+    @property
+    def spans(self) -> tuple[slice, ...]:
+        """The columns of `y` for each question, even if there is only one."""
+        return self.questions or (slice(0, self.y.shape[1]),)
+
+    def answering(self, question: int) -> Array:
+        """The rows that have votes on a question."""
+        return np.flatnonzero(self.y[:, self.spans[question]].any(axis=1))
+
+    def question(self, question: int) -> "TrainingSet":
+        """Those rows, with that question's distributions."""
+        if not self.questions:
+            return self
+        own = self.take(self.answering(question))
+        y = own.y[:, self.questions[question]]
+        return replace(own, y=y / y.sum(axis=1, keepdims=True), questions=())
 
     def folds(self, n_folds: int, rng: np.random.Generator) -> Array:
         """A fold number for each row; fewer folds than asked for if there are too few items."""
@@ -112,7 +133,11 @@ class TrainingSet:
         starts = np.flatnonzero(np.r_[True, differs])
         if len(starts) == len(data) or len(starts) * _MOST_COPIES_TO_MERGE < len(data):
             return data
-        return replace(data.take(starts), weights=np.add.reduceat(data.weights, starts))
+        merged = replace(data.take(starts), weights=np.add.reduceat(data.weights, starts))
+        if data.n_votes is None:
+            return merged
+        votes = np.add.reduceat(data.weights * data.n_votes, starts)
+        return replace(merged, n_votes=votes / merged.weights)
 
     def with_repeats_grouped(self) -> "TrainingSet":
         """The same rows, with groups that also keep each repeated item together."""

@@ -104,6 +104,24 @@ def parts_of(judged: TrainingSet) -> list[tuple[Array, Array]]:
     return [(rows[part != each], rows[part == each]) for each in range(n_parts)]
 
 
+class HonestBest:
+    """Held-out predictions at the best step of training, each row's as the other rows choose it.
+
+    At the step that all rows choose, the predictions would flatter the model.
+    """
+
+    def __init__(self, held: TrainingSet) -> None:
+        self._parts = parts_of(held)
+        self._lowest = [math.inf] * len(self._parts)
+        self.predicted = np.empty(held.y.shape)
+
+    def see(self, predicted: Array, losses: Array) -> None:
+        """One step's predictions, and each row's weighted loss."""
+        for part, (choosing, own) in enumerate(self._parts):
+            if (loss := float(losses[choosing].sum())) < self._lowest[part]:
+                self._lowest[part], self.predicted[own] = loss, predicted[own]
+
+
 def items_of(judged: TrainingSet) -> Array:
     """Codes from 0 for the groups; for the rows, if there are not several groups."""
     if judged.groups is None or np.ptp(judged.groups) == 0:

@@ -14,6 +14,7 @@ from softlabel.columns.checking import take
 from softlabel.columns.repeats import split_groups
 from softlabel.data import Data
 from softlabel.errors import InputError
+from softlabel.estimators.base import Training
 from softlabel.estimators.linear import tol_to_choose_by
 from softlabel.estimators.network import at_best_epochs, stops_early
 from softlabel.estimators.parameters import generator
@@ -93,7 +94,7 @@ def try_settings(estimator: Any, grid: Any, data: Data, folds: Array, rows: int 
         )
     return tune(
         estimator, data.X, data.y, grid or {}, cv=splits, groups=data.groups,
-        sample_weight=data.weights, refit=False,
+        sample_weight=data.weights, n_votes=Training.of(data).n_votes, refit=False,
     )  # fmt: skip
 
 
@@ -125,8 +126,7 @@ def _choose(
     candidates = list(ParameterGrid(grid or {}))
     models = [clone(estimator).set_params(**one) for one in candidates]
     if len(models) > 1 and all(map(stops_early, models)):
-        training = data.X, data.y, data.weights, data.groups
-        held, predictions = at_best_epochs(models, training, seed)
+        held, predictions = at_best_epochs(models, Training.of(data), seed)
         winner = best_of(candidates, predictions, held.y, held.weights, metric, calibrate)
         # It is tried again, and stops early by other rows: its best epoch was partly luck.
         return best_in_folds(estimator, _grid_of([winner.parameters]))

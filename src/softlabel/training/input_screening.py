@@ -9,13 +9,12 @@ from sklearn.pipeline import Pipeline
 
 from softlabel._progress import say
 from softlabel._sharing import shared
-from softlabel._types import Array
 from softlabel.columns.checking import checked_matrix
 from softlabel.columns.encoder import TableEncoder
 from softlabel.columns.repeats import split_groups
 from softlabel.data import Data
 from softlabel.estimators.auto import AutoClassifier
-from softlabel.estimators.base import SoftLabelClassifier
+from softlabel.estimators.base import SoftLabelClassifier, Training
 from softlabel.estimators.wrapper import OwnFit
 from softlabel.io.kinds import kind_of
 from softlabel.io.table import listing
@@ -25,26 +24,26 @@ from softlabel.targets import check_weights
 
 
 def screened(estimator: SoftLabelClassifier, data: Data) -> Data:
-    """`data` as if the inputs that say nothing of its labels had been ignored."""
-    silent = silent_inputs(estimator, data, data.X, data.y, data.weights, data.groups)
-    if not silent:
+    """`data` as if the inputs that say nothing of any question's labels had been ignored."""
+    if not (silent := _silent_inputs(estimator, data)):
         return data
-    features = [name for name in data.features if name not in silent]
-    return replace(data, X=without(data.X, silent), features=features)
+    X = data.X[[name for name in data.X.columns if name not in silent]]  # which keeps their kinds
+    return replace(data, X=X, features=[name for name in data.features if name not in silent])
 
 
-def silent_inputs(
-    estimator: SoftLabelClassifier, data: Data, X: Any, y: Array, weights: Any, groups: Any
-) -> list[str]:
-    """Those inputs of X, with a note on them. `auto` finds them itself, and weighs its views."""
-    if not _can_screen(estimator, X) or data.options.features:
+def _silent_inputs(estimator: SoftLabelClassifier, data: Data) -> list[str]:
+    """Those inputs, with a note on them. `auto` finds them itself, and weighs its views."""
+    if not _can_screen(estimator, X := data.X) or data.options.features:
         return []
-    weights = check_weights(weights, len(y))
+    weights = check_weights(data.weights, len(data.y))
     encoder = shared(TableEncoder.fit, X, weights, estimator._embedding)
     if len(blocks := encoder.blocks) < 2:
         return []
     features = checked_matrix(shared(TableEncoder.transform, encoder, X))
-    rows = TrainingSet(features, y, weights, split_groups(X, groups), items=np.arange(len(y)))
+    rows = TrainingSet(
+        features, data.joint_y, weights, split_groups(X, data.groups),
+        items=np.arange(len(weights)), questions=Training.of(data).questions,
+    )  # fmt: skip
     telling = {name for block in telling_blocks(rows, blocks) for name in block.inputs}
     judged = {name for block in blocks for name in block.inputs}
     if silent := [name for name in encoder.inputs if name in judged - telling]:
@@ -53,11 +52,6 @@ def silent_inputs(
             "without. To keep all inputs, name them in --features."
         )
     return silent
-
-
-def without(X: pl.DataFrame, inputs: list[str]) -> pl.DataFrame:
-    """The other columns, which keep their kinds."""
-    return X[[name for name in X.columns if name not in inputs]]
 
 
 def _can_screen(estimator: SoftLabelClassifier, X: Any) -> bool:

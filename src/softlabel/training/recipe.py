@@ -2,8 +2,10 @@
 
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from functools import partial
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from sklearn.base import clone
@@ -14,9 +16,9 @@ from softlabel.data import Data
 from softlabel.data.scale import numbered_columns, scale_of
 from softlabel.errors import InputError
 from softlabel.estimators import registry
-from softlabel.estimators.auto import AutoClassifier
-from softlabel.estimators.base import SoftLabelClassifier, adopt
+from softlabel.estimators.base import SoftLabelClassifier, Training, adopt
 from softlabel.estimators.parameters import aims_of
+from softlabel.estimators.pretrained import PretrainedClassifier
 from softlabel.estimators.pyldl import copyable
 from softlabel.estimators.wrapper import taking_distributions
 from softlabel.io.table import listing
@@ -29,6 +31,7 @@ from softlabel.training.choosing import Choice, choose
 from softlabel.training.input_screening import screened
 from softlabel.training.multi_question import fit_apart, fit_together
 
+Chosen: TypeAlias = dict[str, dict[str, Any]]
 DEFAULT_METRIC = "error_probability"
 _METRICS_OF_A_SCALE = ("earth_movers", "expected_value_error", "squared_expected_value_error")
 
@@ -40,6 +43,7 @@ class Recipe:
     Attributes:
         estimator: Not yet fitted.
         grid: Candidate parameters, as scikit-learn's ParameterGrid takes them; None fits as given.
+        keeps_scores: Hold rows out even if only for held-out scores, which change no prediction.
     """
 
     estimator: SoftLabelClassifier
@@ -47,6 +51,7 @@ class Recipe:
     calibrate: bool = False
     metric: str = DEFAULT_METRIC
     seed: int = 0
+    keeps_scores: bool = True
 
     @classmethod
     def of(
@@ -89,41 +94,55 @@ class Recipe:
         """
         return hasattr(self.estimator, "partial_fit")
 
-    def fit(self, data: Data, choice: Choice | None = None) -> SoftLabelClassifier:
-        """A fitted copy of the estimator. `choice` spares the work of `screened` and `choose`."""
-        self._check_inputs(data)
-        if choice is None:
-            data = screened(self.estimator, data)
-            choice = self.choose(data)
-        fitted = self.estimator_for(data)
-        fitted.set_params(**choice.parameters if choice else {})
-        fitted.fit(data.X, data.named_y, sample_weight=data.weights, groups=data.groups)
-        prior = smoothed_prior(data.y, data.weights)
-        model = fitted.model_.with_head(prior=prior, scale=scale_of(data.labels, data.options))
-        if choice is not None and (
-            choice.calibration is not None or model.heads[""].held_out is None
-        ):
-            held_out = HeldOut.of(choice.held_out, choice.shares)
-            model = model.with_head(calibration=choice.calibration, held_out=held_out)
-        elif choice is None and self.calibrate:
-            even = np.full_like(prior, 1 / len(prior))  # which changes no predicted label
-            model = model.with_head(calibration=Calibration(even, shrinkage=0.5, power=1.0))
-        options = data.options.to_dict() or None
-        adopt(fitted, replace(model, data_options=options))
-        return fitted
+    def fit(self, data: Data, chosen: Chosen | None = None) -> SoftLabelClassifier | Model:
+        """A fitted copy of the estimator; for several questions, a `Model`.
 
-    def fit_questions(self, data: Data) -> Model:
-        """One model for several questions."""
+        The parameters that tuning chooses for each question are put in `chosen`.
+        """
         self._check_inputs(next(iter(data.values())))
+        chosen = {} if chosen is None else chosen
+        if not data.parts:
+            return self._fit_one(chosen, "", screened(self.estimator, data))
         estimator = clone(self.estimator)
-        if estimator._finetunes:
+        if estimator._finetunes and (self.grid or self.calibrate):
             raise InputError(
-                "Fine-tuning takes one question. Name it in --vote, or use --pretrained instead."
+                "Fine-tuning on several questions calibrates itself, and takes no grid. Leave out "
+                "--calibrate, or name one question in --vote."
             )
-        if isinstance(estimator, AutoClassifier) and not self.calibrate:
+        if isinstance(estimator, PretrainedClassifier) and not (self.grid or self.calibrate):
             return fit_together(estimator, data)
         encoded = replace(self, estimator=clone(estimator).set_embedding(None))
-        return fit_apart(estimator, lambda question: encoded.fit(question).model_.heads[""], data)
+        return fit_apart(estimator, partial(encoded._fit_one, chosen), data)
+
+    def _fit_one(self, chosen: Chosen, question: str, data: Data) -> SoftLabelClassifier:
+        choice = self.choose(data)
+        chosen[question] = choice.parameters if choice else {}
+        fitted = Training.of(data).fit(self.estimator_for(data).set_params(**chosen[question]))
+        prior = smoothed_prior(data.y, data.weights)
+        model = fitted.model_.with_head(prior=prior, scale=scale_of(data.labels, data.options))
+        has_scores = model.heads[""].held_out is not None
+        if choice is None and self.calibrate:
+            even = np.full_like(prior, 1 / len(prior))  # which changes no predicted label
+            calibration = Calibration(even, shrinkage=0.5, power=1.0)
+            model = model.with_head(calibration=calibration, held_out=None)
+        elif choice is None and self.keeps_scores and not has_scores and not self.grid:
+            choice = self._scores_alone(data)
+        row = registry.method_of(fitted)
+        if choice is not None and (self.calibrate or not (row and row.self_calibrating)):
+            held_out = HeldOut.of(choice.held_out, choice.shares)
+            model = model.with_head(calibration=choice.calibration, held_out=held_out)
+        adopt(fitted, replace(model, data_options=data.options.to_dict() or None))
+        return fitted
+
+    def _scores_alone(self, data: Data) -> Choice | None:
+        """Held-out scores of a method as published. It is trained even if none can be had."""
+        estimator = self.estimator_for(data)
+        with suppress(InputError), warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # the fit on all rows has given them
+            return choose(
+                estimator, None, data, metric=self.metric, calibrate=False, seed=self.seed
+            )
+        return None
 
     def _check_inputs(self, data: Data) -> None:
         if not data.X.shape[1] and self.estimator._needs_features:

@@ -99,7 +99,7 @@ def train(
             data = read_or_load(data, options)
             tell(filter(None, [*data.notes, repeats_note(data.X)]))
         data = with_target(data, target, gold=gold, embed=embed, seed=seed)
-        model, items = recipe.fit_questions(data) if data.parts else recipe.fit(data), len(data.y)
+        model, items = recipe.fit(data), len(data.y)
     of = "questions" if options.questions else "labels"
     say(f"Trained {name} on {items:,} items and {len(model.classes_)} {of}.")
     return model

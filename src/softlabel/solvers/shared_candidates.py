@@ -4,20 +4,17 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 
 from softlabel._types import Array
-from softlabel.estimators.auto import AutoClassifier
-from softlabel.estimators.parameters import generator
 from softlabel.model.blend import Chain, Joined
 from softlabel.model.layers import Columns, Pooled
 from softlabel.solvers.candidates import linear_members
 from softlabel.solvers.training_set import TrainingSet
 from softlabel.solvers.validation import DISTRIBUTION, Member, Validation, rise_together
 
-_FEWEST_ITEMS = 10
+FEWEST_ITEMS = 10
 _NEGLIGIBLE = 1e-6
 
 
@@ -27,21 +24,22 @@ class Together:
     Side by side, the questions' distributions make one distribution over all their labels. The
     candidates learn that, so a kernel is decomposed once, and trees and networks are shared.
 
-    `data.y` holds that distribution, with zeros for the questions that an item has no votes on.
-    `widths` are the questions' numbers of labels.
+    `try_candidates` trains them on a validation, given the way to fit a linear model.
 
     Attributes:
         shared: The predictors whose outputs, side by side, are the features of every blend.
     """
 
-    def __init__(self, auto: AutoClassifier, data: TrainingSet, widths: list[int]) -> None:
-        self.data, self.rng = data, generator(auto.random_state)
-        self.spans = [slice(*ends) for ends in pairwise(np.cumsum([0, *widths]).tolist())]
-        affordable = auto._affordable_rows(data, self.rng)
-        self.validation = Validation.of(affordable, (DISTRIBUTION,), self.rng)
-        joint = _changed(self.validation, self._filled)
-        chosen = auto._candidates(joint, self._linear_members)
-        self.members, _ = auto._run_candidates(joint, chosen, self.rng)
+    def __init__(
+        self,
+        data: TrainingSet,
+        validation: Validation,
+        try_candidates: Callable[[Validation, Callable[..., list[Member]]], list[Member]],
+        rng: np.random.Generator,
+    ) -> None:
+        self.data, self.spans, self.validation, self.rng = data, data.spans, validation, rng
+        joint = _changed(validation, self._filled)
+        self.members = try_candidates(joint, self._linear_members)
         self.shared = tuple(member.predictor for member in self.members)
         # The labels, of any question, that the candidates can predict at all.
         summed = sum((member.held_out for member in self.members), np.zeros_like(joint.judged.y))
@@ -50,10 +48,10 @@ class Together:
     def question(self, index: int) -> tuple[TrainingSet, Validation, list[Member]] | None:
         """One question's rows, validation and members, as `auto` blends them; None if too few."""
         span = self.spans[index]
-        answered, members = np.flatnonzero(self.validation.judged.y[:, span].any(axis=1)), []
-        if len(answered) < _FEWEST_ITEMS:
+        answered, members = self.validation.judged.answering(index), []
+        if len(answered) < FEWEST_ITEMS:
             return None
-        own = _changed(self.validation, partial(_alone, span=span))
+        own = _changed(self.validation, partial(_alone, index=index))
         for place, member in enumerate(self.members):
             start = place * self.data.y.shape[1]
             held_out = Columns(span.start, span.stop).predict_proba(member.held_out[answered])
@@ -61,7 +59,7 @@ class Together:
             members.append(replace(member, predictor=part, held_out=held_out))
         if len(self.telling):
             members.append(self._from_all_answers(own.judged, answered))
-        return _alone(self.data, span), own, members
+        return _alone(self.data, index), own, members
 
     def _linear_members(
         self, joint: Validation, rng: np.random.Generator, target: str, n_folds: int
@@ -121,11 +119,9 @@ def _changed(validation: Validation, change: Callable[[TrainingSet], TrainingSet
     return replace(validation, train=train, judged=judged)
 
 
-def _alone(data: TrainingSet, span: slice) -> TrainingSet:
-    """The rows that have votes on one question, with its distributions and without features."""
-    answered = np.flatnonzero(data.y[:, span].any(axis=1))
-    data = replace(data, X=np.empty((len(data), 0)), views=()).take(answered)
-    return replace(data, y=_rescaled(data.y[:, span]))
+def _alone(data: TrainingSet, index: int) -> TrainingSet:
+    """One question's rows, without features."""
+    return replace(data, X=np.empty((len(data), 0)), views=()).question(index)
 
 
 def _rescaled(rows: Array) -> Array:
