@@ -45,7 +45,7 @@ def shared(function: Callable[..., _Result], *arguments: Any) -> _Result:
     import joblib
 
     # An earlier result is kept alive here, so its id stands for it, which spares reading it.
-    kept = {id(result) for result in _store.results.values()}
+    kept = {id(result) for result in _store.results.values() if result is not None}
     key = function, *(id(each) if id(each) in kept else joblib.hash(each) for each in arguments)
     if key not in _store.results:
         _store.results[key] = function(*arguments)

@@ -115,7 +115,6 @@ def test_inspect_and_review_go_through_the_questions(softlabel, survey):
     listed = softlabel(f"review {ASKED} --method prior --top 200").frame()
     assert set(listed["question"]) == {"stars", "kind", "urgent"}
     assert listed["chance_majority_wrong"].is_sorted(descending=True)
-    assert "one question" in softlabel(f"compare {ASKED}", status=2).err
 
 
 TICKED = {"cat": [[0, 2], [2, 0]], "dog": [[1, 1], [1, 1]]}

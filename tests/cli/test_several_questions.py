@@ -1,5 +1,7 @@
 """The commands that find or score something for each of several questions."""
 
+import json
+
 import numpy as np
 import polars as pl
 import pytest
@@ -8,6 +10,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 import softlabel as sl
 from softlabel.estimators.base import Training
+from softlabel.experiment.splits import Partition
 from softlabel.training.input_screening import screened
 
 BY = "--id item --annotator by"
@@ -130,3 +133,47 @@ def test_a_pipeline_keeps_its_first_steps_for_each_question(team):
     steps = make_pipeline(FunctionTransformer(np.negative), sl.SA_BFGS())
     found = sl.train(data, steps, calibrate=False).predict(pl.DataFrame({"x0": [2.0], "x1": [2.0]}))
     assert [own.tolist() for own in found.values()] == [["cat"], ["big"]]
+
+
+def test_compare_scores_the_model_that_fit_writes_on_one_split_for_all(team, tmp_path):
+    data = sl.read(team, id="item", questions="pet,size", features="x0,x1")
+    train, test = Partition(0, 0.2).parts(data, None)
+    predicted = sl.train(train, "sa-bfgs").predict_proba(test.X)
+    own = {q: sl.metrics.kl_divergence(test[q].y, p[test.rows_of(q)]) for q, p in predicted.items()}
+    for _ in range(2):  # then from the cache
+        result = sl.compare(data, "sa-bfgs", repeats=1, n_jobs=1, cache=tmp_path / "runs")
+        found = result.datasets["data"]
+        each = {q: one.loss("sa-bfgs", "kl_divergence") for q, one in found.questions.items()}
+        assert each == pytest.approx(own)
+        assert found.loss("sa-bfgs", "kl_divergence") == pytest.approx(np.mean([*own.values()]))
+
+
+QUICK = "--methods sa-bfgs --no-tune --no-calibrate --jobs 1 --no-cache"
+
+
+def test_compare_reports_each_question_and_tells_of_one_that_is_too_rare(softlabel, team):
+    rare = pl.when(pl.col("item") == "i7").then("pet")
+    team.with_columns(rare=rare).write_csv("team.csv")
+    command = f"compare {ASKED} --questions rare {QUICK} --folds 3 --report r.csv"
+    text = " ".join(softlabel(command).out.split())
+    assert "the mean over 3 questions" in text
+    assert "nothing to train or score on for 'rare'" in text
+    assert "--questions pet,size" in text
+    assert pl.read_csv("r.csv")["question"].unique(maintain_order=True).to_list() == [
+        None, "pet", "size",
+    ]  # fmt: skip
+
+
+def test_compare_takes_a_test_file_and_expert_labels_for_ticks(softlabel, team):
+    team[:160].write_csv("team.csv")
+    team[160:].write_csv("test.csv")
+    experts = team[160:].unique("item").select("item", furry=pl.col("x0") > 0)
+    experts.write_csv("gold.csv")
+    command = f"compare {TICKED} {QUICK} --test test.csv --json"
+    found = json.loads(softlabel(command).out)["datasets"]["team"]
+    assert list(found["questions"]) == ["furry", "wet", "never"]
+    assert {one["outcome"] for one in found["differences"] if one["against"] == "prior"} == {"win"}
+    run = softlabel(f"{command} --gold gold.csv --target votes")
+    (found,) = json.loads(run.out)["datasets"]["team"]["questions"].values()
+    assert found["lowest_error_probability"]["mean"] == 0
+    assert found["methods"]["sa-bfgs"]["error_probability"]["mean"] <= 0.1

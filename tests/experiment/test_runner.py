@@ -1,7 +1,10 @@
 import importlib
 import os
+import signal
 import socket
+import subprocess
 import sys
+import time
 import warnings
 from dataclasses import replace
 from types import SimpleNamespace
@@ -16,9 +19,12 @@ from sklearn.preprocessing import FunctionTransformer
 
 import softlabel as sl
 from softlabel import _sharing, _threads
+from softlabel._route import command_line
 from softlabel.columns.encoder import TableEncoder
 from softlabel.experiment import cache, runner
+from softlabel.experiment.splits import Partition
 from softlabel.experiment.trial import Trial
+from softlabel.training.recipe import Recipe
 
 OPTIONS = {"methods": ["logistic", "sa-bfgs"], "repeats": 2, "tune": False, "n_jobs": 1}
 
@@ -204,3 +210,45 @@ def test_one_core_holds_where_no_blas_can_be_seen(monkeypatch):
     with _threads.one_core():
         assert _threads.available_threads() == 1
     assert _threads.available_threads() == 8
+
+
+@pytest.mark.python_words
+def test_a_result_speaks_in_the_words_of_whoever_asks(soft_data):
+    class Refusing(sl.SoftLabelClassifier):
+        def _fit(self, data):
+            raise sl.InputError("Add --allow-drift.")
+
+    data = sl.Data.from_arrays(*soft_data)
+    trial = Trial(Recipe.of(Refusing(), calibrate=False), Partition(0, 0.2))
+    from_a_worker = trial.run(data)  # which never knows of the command line
+    assert from_a_worker.worded().error.endswith("Add allow_drift=True.")
+    with command_line():
+        assert from_a_worker.worded().error.endswith("Add --allow-drift.")
+
+
+SLEEPER = """
+import os, pathlib, time
+from softlabel.experiment.runner import run_all
+
+class Sleep:
+    partition = None
+
+    def run(self, data):
+        pathlib.Path(f"{os.getpid()}.pid").touch()
+        time.sleep(120)
+
+run_all([(None, Sleep()), (None, Sleep())], n_jobs=2)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM to handle")
+def test_sigterm_ends_the_workers(tmp_path):
+    with subprocess.Popen([sys.executable, "-c", SLEEPER], cwd=tmp_path) as process:
+        while not (started := list(tmp_path.glob("*.pid"))):
+            assert process.poll() is None
+            time.sleep(0.1)
+        process.terminate()
+        assert process.wait() == 128 + signal.SIGTERM
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(started[0].stem), 0)

@@ -11,6 +11,7 @@ from dataclasses import asdict
 from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
+from typing import Any
 
 import joblib
 import polars as pl
@@ -67,10 +68,14 @@ def load(path: Path | None) -> Result | None:
         return None
     try:
         stored = json.loads(path.read_text(encoding="utf-8"))
-        outcomes = {goal: Outcome(**fields) for goal, fields in stored.pop("outcomes").items()}
+        outcomes = {goal: _outcome(**fields) for goal, fields in stored.pop("outcomes").items()}
         return Result(outcomes, **stored)
     except (OSError, ValueError, TypeError, KeyError, AttributeError):
         return None
+
+
+def _outcome(questions: dict[str, Any], **fields: Any) -> Outcome:
+    return Outcome(**fields, questions={name: _outcome(**own) for name, own in questions.items()})
 
 
 def store(path: Path | None, result: Result) -> None:
@@ -94,8 +99,12 @@ def _digest(data: Data) -> str:
         # A frame's pickle depends on how it lies in memory; its text does not.
         inputs = str(inputs.schema), inputs.write_json()
     groups = None if data.groups is None else [str(group) for group in data.groups]
+    return str(joblib.hash((inputs, data.y, groups, [*data], [*map(_answers, data.values())])))
+
+
+def _answers(data: Data) -> tuple[Any, ...]:
     votes = None if data.votes is None else data.votes.select(pl.all().to_physical()).to_numpy()
-    return str(joblib.hash((inputs, data.y, data.weights, groups, votes)))
+    return data.counts, data.weights, votes, len(data.labels), data.options.ordered
 
 
 def _sources(trial: Trial) -> list[str]:

@@ -6,24 +6,22 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from softlabel import datasets as known
 from softlabel import metrics
 from softlabel._progress import say
-from softlabel._types import Array
 from softlabel.annotators.consensus import TARGETS, check_annotators, check_target_name
 from softlabel.columns.repeats import count_groups, repeats_note
 from softlabel.crowd.bayes_error import estimated_lowest
 from softlabel.data import Data, read
-from softlabel.data.gold import read_gold
+from softlabel.data.gold import count_labels, read_gold
 from softlabel.data.options import split_names
 from softlabel.errors import InputError
 from softlabel.experiment.comparison import Comparison
 from softlabel.experiment.contenders import contenders, for_targets, twins
 from softlabel.experiment.holdout import FixedTest, new_items
 from softlabel.experiment.runner import run_all
-from softlabel.experiment.splits import Partition, partitions_of, scored_part
+from softlabel.experiment.splits import Gold, Partition, partitions_of, scored_questions
 from softlabel.experiment.trial import Trial
 from softlabel.pretrained.frozen import advice, embed_ahead, request
 from softlabel.results.outcomes import Result, first_error
@@ -63,6 +61,7 @@ def compare(
 
     Every method meets the same splits, and is trained on the training part alone, as
     `sl.train(data, method, tune=True)` trains it. Print the result for its tables and verdict.
+    With several questions, the verdict is on their mean, and each has its own scores too.
 
     Args:
         data: A `Data`, a pair (X, y), a file or a data set's name; or a list or dict of those.
@@ -111,7 +110,7 @@ def compare(
         what = "Expert labels belong" if test is None else "A fixed test set belongs"
         raise InputError(f"{what} to one data set. Compare on each in turn.")
     tested = datasets if test is None else [_dataset(test)]
-    truth = None if gold is None else read_gold(gold, tested[0])[""]
+    truth = None if gold is None else _gold(gold, tested[0])
     entrants = for_targets(entrants, _targets(target, datasets, truth is not None))
     if (embed := request(embed, pretrained)) is not None:
         for entrant in entrants.values():
@@ -126,7 +125,7 @@ def compare(
     partitions = partitions_of(seeds, test_size, folds)
     if test is not None:
         new = new_items(datasets[0], tested[0], embed, allow_seen, allow_drift)
-        truth = None if truth is None else truth[new]
+        truth = truth and {question: own[new] for question, own in truth.items()}
         partitions = [FixedTest.of(datasets[0], tested[0].take(new), truth, seeds[0])]
     outlines = [_outline(one, partitions, len(goals), truth) for one in datasets]
     trials = [
@@ -155,7 +154,7 @@ def compare(
         calibrated=calibrate,
         test_name=None if test is None else tested[0].name,
         keywords={name: one.keywords for name, one in entrants.items() if one.method},
-        expert_labels=None if truth is None else int((truth >= 0).sum()),
+        expert_labels=None if truth is None else count_labels(truth),
     )
 
 
@@ -167,6 +166,14 @@ def _targets(given: Any, datasets: list[Data], has_gold: bool) -> list[str]:
     for data in datasets if "consensus" in names else ():
         check_annotators(data)
     return names
+
+
+def _gold(source: Any, data: Data) -> Gold:
+    gold = {}
+    for question, labels in read_gold(source, data).items():
+        gold[question] = np.full(len(data.y), -1)
+        gold[question][data.rows_of(question)] = labels
+    return gold
 
 
 def _datasets(data: Any) -> list[Data]:
@@ -197,8 +204,6 @@ def _dataset(given: Any) -> Data:
             f"Cannot compare on a {type(given).__name__}. Give a pair (X, y), or the result of "
             "sl.read."
         )
-    if given.parts:
-        raise InputError("compare takes one question at a time. Name it in --vote.")
     if not given.X.shape[1]:
         raise InputError(
             f"{given.name} has no inputs, so there is nothing to learn from. Add feature columns, "
@@ -208,31 +213,46 @@ def _dataset(given: Any) -> Data:
 
 
 def _outline(
-    data: Data, partitions: list[Partition], n_metrics: int, gold: Array | None
+    data: Data, partitions: list[Partition], n_metrics: int, gold: Gold | None
 ) -> DatasetComparison:
     """All that is known before any fit. This is also where a split that cannot work is refused."""
-    tests = [partition.rows(data)[1] for partition in partitions]
-    answers = replace(data, X=pl.DataFrame(), votes=None)  # which spares copying the inputs
-    if isinstance(partitions[0], FixedTest):
-        scored, counts = [partitions[0].test], partitions[0].test.counts
-    else:
-        scored, counts = [scored_part(answers, test, gold) for test in tests], data.counts
-    return DatasetComparison(
+    sizes = [len(partition.rows(data)[1]) for partition in partitions]
+    lowest, examples = [], None
+    for partition in partitions:
+        train, test = partition.parts(data, gold)
+        asked = scored_questions(train, test)
+        lowest.append({q: metrics.lowest_error_probability(test[q].y) for q in asked})
+        examples = examples or {q: test[q].take(slice(_EXAMPLE_ITEMS)) for q in asked}
+    assert examples is not None
+    voted = partitions[0].test if isinstance(partitions[0], FixedTest) else data
+    whole = DatasetComparison(
         name=data.name,
         labels=data.labels,
         n_items=len(data.y),
         n_groups=count_groups(data.X, data.groups),
         n_metrics=n_metrics,
-        unanimous=bool((data.y.max(axis=1) == 1).all()),
-        test_to_train=float(np.mean([len(test) / (len(data.y) - len(test)) for test in tests])),
-        lowest_error=[metrics.lowest_error_probability(part.y) for part in scored],
-        example_ids=scored[0].ids[:_EXAMPLE_ITEMS],
-        example_truth=scored[0].y[:_EXAMPLE_ITEMS].tolist(),
-        results={},
-        failures={},
+        unanimous=bool(np.isin(data.y, (0, 1)).all()),
+        test_to_train=float(np.mean([size / (len(data.y) - size) for size in sizes])),
+        lowest_error=[float(np.mean([*each.values()])) for each in lowest],
         repeats_note=repeats_note(data.X),
-        estimated_lowest=estimated_lowest(counts if gold is None else None),
     )
+    always = [question for question in data if all(question in each for each in lowest)]
+    questions = {
+        question: replace(
+            whole,
+            labels=data[question].labels,
+            n_items=len(data[question].y),
+            n_groups=min(whole.n_groups, len(data[question].y)),
+            n_metrics=n_metrics * len(always),
+            lowest_error=[each[question] for each in lowest],
+            example_ids=examples[question].ids,
+            example_truth=examples[question].y.tolist(),
+            estimated_lowest=estimated_lowest(voted[question].counts if gold is None else None),
+        )
+        for question in always
+    }
+    seldom = [question for question in data if question not in always]
+    return questions.get("") or replace(whole, questions=questions, seldom_scored=seldom)
 
 
 def _filled(outline: DatasetComparison, results: dict[str, list[Result]]) -> DatasetComparison:
@@ -242,4 +262,8 @@ def _filled(outline: DatasetComparison, results: dict[str, list[Result]]) -> Dat
             f"Not even the prior could be fitted to {outline.name}. {failures['prior']}"
         )
     complete = {name: found for name, found in results.items() if name not in failures}
-    return replace(outline, results=complete, failures=failures)
+    questions = {}
+    for question, own in outline.questions.items():
+        each = {name: [one.on(question) for one in found] for name, found in complete.items()}
+        questions[question] = replace(own, results=each)
+    return replace(outline, results=complete, failures=failures, questions=questions)

@@ -16,7 +16,7 @@ from softlabel.columns.seen import Seen
 from softlabel.data import Data
 from softlabel.data.labels import over_labels
 from softlabel.errors import InputError
-from softlabel.experiment.splits import Partition, scored_part
+from softlabel.experiment.splits import Gold, Partition, scored_part
 from softlabel.experiment.unseen import Sieve
 from softlabel.io.table import listing
 
@@ -31,25 +31,39 @@ class FixedTest(Partition):
     lots: Array = field(compare=False)
 
     @classmethod
-    def of(cls, train: Data, test: Data, gold: Array | None, seed: int) -> Self:
-        """`gold` has an expert label, or -1, for each test item."""
+    def of(cls, train: Data, test: Data, gold: Gold | None, seed: int) -> Self:
+        """`gold` is that of the test items."""
+        if not test.keys() <= train.keys():
+            raise InputError(
+                f"The test data has other questions than {train.name}. Read both with the same "
+                "options."
+            )
         test = scored_part(test, np.arange(len(test.y)), gold)
         share = len(test.y) / (len(train.y) + len(test.y))
         codes = split_groups(test.X, test.groups)
         codes = np.arange(len(test.y)) if codes is None else codes
         lots = np.random.default_rng(0).permutation(codes.max() + 1)[codes] % _LOTS
-        return cls(seed, share, test=over_labels(test, train.labels), lots=lots)
+        each = {
+            question: over_labels(own, train[question].labels) for question, own in test.items()
+        }
+        return cls(seed, share, test=test.with_questions(each), lots=lots)
 
     def rows(self, data: Data) -> tuple[Array, Array]:
         return np.arange(len(data.y)), np.arange(0)
 
-    def by_lot(self, metric: Callable[[Array, Array], float], predicted: Array) -> list[float]:
+    def parts(self, data: Data, gold: Gold | None) -> tuple[Data, Data]:
+        return data, self.test
+
+    def by_lot(
+        self, metric: Callable[[Array, Array], float], predicted: Array, question: str
+    ) -> list[float]:
         """The scores on the lots, which stand in for splits in the paired tests.
 
         They are stretched so that their plain mean and its standard error are the whole set's.
         """
-        y, masks = self.test.y, [self.lots == lot for lot in np.unique(self.lots)]
-        scores = np.array([metric(y[own], predicted[own]) for own in masks])
+        y, lots = self.test[question].y, self.lots[self.test.rows_of(question)]
+        masks = [lots == lot for lot in np.unique(self.lots)]
+        scores = np.array([metric(y[own], predicted[own]) if own.any() else 0 for own in masks])
         shares = np.array([own.mean() for own in masks])
         spread = len(masks) * shares * (scores - shares @ scores)
         return list(map(float, metric(y, predicted) + spread))

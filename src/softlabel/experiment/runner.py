@@ -5,10 +5,10 @@ import signal
 import threading
 import time
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import contextmanager
-from typing import TypeAlias
+from contextlib import closing, contextmanager
+from typing import Any, TypeAlias
 
 import joblib
 
@@ -20,6 +20,7 @@ from softlabel.experiment.trial import Trial
 from softlabel.results.outcomes import Result
 
 Job: TypeAlias = tuple[Data, Trial]
+_Finished: TypeAlias = Generator[tuple[int, Result], None, None]
 _CONNECT_SECONDS = 10
 _POLL_SECONDS = 0.1
 
@@ -40,13 +41,17 @@ def run_all(
     waiting = {i: jobs[i] for i in _split_by_split(jobs) if i not in results}
     if waiting:
         finished = _on_cluster(waiting, scheduler) if scheduler else _on_cores(waiting, n_jobs)
-        with _progress.track("Fitting", len(jobs), len(results)) as advance:
+        with (
+            _handling(signal.SIGTERM, _exit),
+            closing(finished),
+            _progress.track("Fitting", len(jobs), len(results)) as advance,
+        ):
             for i, result in finished:
                 results[i] = result
                 caching.store(paths[i], result)
                 advance()
         _sharing.forget()
-    return [results[i] for i in range(len(jobs))]
+    return [results[i].worded() for i in range(len(jobs))]
 
 
 def _split_by_split(jobs: Sequence[Job]) -> list[int]:
@@ -61,14 +66,15 @@ def _run(index: int, data: Data, trial: Trial) -> tuple[int, Result]:
     return index, trial.run(data)
 
 
-def _on_cores(jobs: dict[int, Job], n_jobs: int) -> Iterator[tuple[int, Result]]:
+def _on_cores(jobs: dict[int, Job], n_jobs: int) -> _Finished:
     waiting = dict(jobs)
     with joblib.parallel_config("loky", inner_max_num_threads=1):  # reaches Accelerate too
         parallel = joblib.Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
     while waiting:
         try:
             calls = [joblib.delayed(_run)(i, *job) for i, job in waiting.items()]
-            with _deaf_to_ctrl_c():
+            # Workers that start meanwhile stay deaf to Ctrl-C, so they print no tracebacks.
+            with _handling(signal.SIGINT, signal.SIG_IGN):
                 results = parallel(calls)
             for i, result in results:
                 del waiting[i]
@@ -84,20 +90,26 @@ def _on_cores(jobs: dict[int, Job], n_jobs: int) -> Iterator[tuple[int, Result]]
 
 
 @contextmanager
-def _deaf_to_ctrl_c() -> Iterator[None]:
-    """Workers that start meanwhile stay deaf, so they print no tracebacks. joblib ends them."""
-    handler = signal.getsignal(signal.SIGINT)
-    if handler is None or threading.current_thread() is not threading.main_thread():
+def _handling(number: signal.Signals, handler: Any) -> Iterator[None]:
+    """Handle a signal so inside the block, unless the program has a use of its own for it."""
+    before = signal.getsignal(number)
+    is_free = before == signal.SIG_DFL or (number == signal.SIGINT and before is not None)
+    if not is_free or threading.current_thread() is not threading.main_thread():
         yield
         return
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(number, handler)
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, handler)
+        signal.signal(number, before)
 
 
-def _on_cluster(jobs: dict[int, Job], address: str) -> Iterator[tuple[int, Result]]:
+def _exit(number: int, frame: object) -> None:
+    """By default SIGTERM ends this process alone. After an exception, joblib ends the workers."""
+    raise SystemExit(128 + number)
+
+
+def _on_cluster(jobs: dict[int, Job], address: str) -> _Finished:
     distributed = import_extra("distributed", extra="dask", purpose="Running on a cluster")
     try:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)

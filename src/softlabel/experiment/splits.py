@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import TypeAlias
 
 import numpy as np
 
@@ -15,6 +16,10 @@ from softlabel.targets import one_hot
 _FEWEST_TRAINING_ROWS = 8
 # One to test on, and two so that tuning can hold one out.
 _FEWEST_GROUPS = 3
+
+
+# For each question that has any, each item's expert label, or -1.
+Gold: TypeAlias = dict[str, Array]
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,13 @@ class Partition:
             )
         return order[n_test:] if self.as_published else np.sort(order[n_test:]), order[:n_test]
 
+    def parts(self, data: Data, gold: Gold | None) -> tuple[Data, Data]:
+        """The items to train on, without any question that they all skip, and those to score."""
+        rows, test = self.rows(data)
+        train = data.take(rows)
+        asked = {question: own for question, own in train.items() if len(own.y)}
+        return train.with_questions(asked), scored_part(data, test, gold)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Fold(Partition):
@@ -67,7 +79,7 @@ class Fold(Partition):
 
     def rows(self, data: Data) -> tuple[Array, Array]:
         folds = TopLabelKFold(round(1 / self.test_size), random_state=self.seed)
-        train, test = next(islice(folds.split(data.X, data.y, data.groups), self.index, None))
+        train, test = next(islice(folds.split(data.X, data.joint_y, data.groups), self.index, None))
         if len(train) < _FEWEST_TRAINING_ROWS:
             raise InputError(
                 f"A fold of {data.name} leaves {len(train)} items to train on, and a comparison "
@@ -85,13 +97,26 @@ def partitions_of(seeds: list[int], test_size: float, folds: int | None) -> list
     return [Fold(seed, 1 / folds, index=index) for seed in seeds for index in range(folds)]
 
 
-def scored_part(data: Data, test: Array, gold: Array | None) -> Data:
+def scored_part(data: Data, test: Array, gold: Gold | None) -> Data:
     """The test items; or those that have an expert label, with it in place of their votes."""
     if gold is None:
         return data.take(test)
-    if not len(known := test[gold[test] >= 0]):
+    if not len(known := test[np.any([own[test] >= 0 for own in gold.values()], axis=0)]):
         raise InputError(
             "One of the splits tests no item that has an expert label. Give more of them, or a "
             "larger test size."
         )
-    return replace(data.take(known), y=one_hot(gold[known], len(data.labels)), counts=None)
+    data, parts, rows = data.take(known), {}, {}
+    for question, labels in gold.items():
+        rows[question] = np.flatnonzero(labels[known] >= 0)
+        own = data[question].take(np.isin(data.rows_of(question), rows[question]))
+        y = one_hot(labels[known][rows[question]], len(own.labels))
+        parts[question] = replace(own, y=y, counts=None)
+    return data.with_questions(parts, rows)
+
+
+def scored_questions(train: Data, test: Data) -> list[str]:
+    """Those that have votes on both sides."""
+    if found := [question for question, own in test.items() if len(own.y) and question in train]:
+        return found
+    raise InputError("No question has votes on both sides of a split. Give more items.")

@@ -9,6 +9,7 @@ import numpy as np
 
 from softlabel import metrics, theory
 from softlabel._progress import shown
+from softlabel._route import command_line
 from softlabel._sharing import sharing
 from softlabel._threads import one_core
 from softlabel._types import Array
@@ -16,8 +17,9 @@ from softlabel.annotators.consensus import with_target
 from softlabel.columns import drift
 from softlabel.data import Data
 from softlabel.estimators.pretrained import NoGainWarning
+from softlabel.estimators.simple import PriorClassifier
 from softlabel.experiment.holdout import FixedTest
-from softlabel.experiment.splits import Partition, scored_part
+from softlabel.experiment.splits import Gold, Partition, scored_questions
 from softlabel.results.outcomes import Outcome, Result
 from softlabel.training.recipe import Chosen, Recipe
 
@@ -28,7 +30,7 @@ class Trial:
 
     Attributes:
         n_examples: How many of the first test rows keep their predictions.
-        gold: Each item's expert label, or -1, to score the test rows on.
+        gold: Expert labels to score the test rows on.
     """
 
     recipe: Recipe
@@ -36,8 +38,9 @@ class Trial:
     n_examples: int = 0
     _: KW_ONLY
     target: str = "votes"
-    gold: Array | None = None
+    gold: Gold | None = None
 
+    @command_line()  # the messages keep their flags, for `Result.worded`
     def run(self, data: Data) -> Result:
         """Never raises for a method's fault: the result then holds the error."""
         started = time.perf_counter()
@@ -54,26 +57,38 @@ class Trial:
         return replace(result, seconds=time.perf_counter() - started, warnings=messages)
 
     def _parts(self, data: Data) -> tuple[Data, Data]:
-        train, test = self.partition.rows(data)
+        train, test = self.partition.parts(data, self.gold)
         embed, seed = self.recipe.estimator._embedding, self.recipe.seed
-        training = with_target(data.take(train), self.target, embed=embed, seed=seed)
-        if isinstance(self.partition, FixedTest):
-            return training, self.partition.test
-        return training, scored_part(data, test, self.gold)
+        return with_target(train, self.target, embed=embed, seed=seed), test
 
     def _outcomes(self, train: Data, test: Data) -> dict[str, Outcome]:
         chosen: Chosen = {}
-        predicted = (
-            replace(self.recipe, keeps_scores=False).fit(train, chosen).predict_proba(test.X)
-        )
-        return {self.recipe.metric: self._outcome(chosen[""], test.y, predicted)}
+        predicted = self._predictions(train, test, chosen)
+        each = {
+            question: self._outcome(
+                chosen.get(question, {}), test[question].y,
+                predicted[question][test.rows_of(question)], question,
+            )
+            for question in scored_questions(train, test)
+        }  # fmt: skip
+        return {self.recipe.metric: Outcome.over(each)}
 
-    def _outcome(self, parameters: dict[str, Any], true: Array, predicted: Array) -> Outcome:
+    def _predictions(self, train: Data, test: Data, chosen: Chosen) -> dict[str, Array]:
+        recipe = replace(self.recipe, keeps_scores=False)
+        if type(recipe.estimator) is PriorClassifier:  # which is spared reading texts and images
+            recipe = replace(recipe, estimator=PriorClassifier())
+            train, test = (replace(one, X=np.c_[: len(one.y)]) for one in (train, test))
+        predicted: Any = recipe.fit(train, chosen).predict_proba(test.X)
+        return predicted if train.parts else {"": predicted}
+
+    def _outcome(
+        self, parameters: dict[str, Any], true: Array, predicted: Array, question: str = ""
+    ) -> Outcome:
         scored = dict.fromkeys([*metrics.BY_NAME, self.recipe.metric])
         by_lot = {}
-        if isinstance(self.partition, FixedTest):
+        if isinstance(fixed := self.partition, FixedTest):
             by_lot = {
-                name: self.partition.by_lot(metrics.named(name), predicted) for name in scored
+                name: fixed.by_lot(metrics.named(name), predicted, question) for name in scored
             }
         return Outcome(
             parameters={name: str(value) for name, value in parameters.items()},

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from softlabel import metrics
+from softlabel.io.table import counted
 from softlabel.report import paper_table, plots, wording
 from softlabel.report.document import (
     Block,
@@ -53,26 +54,33 @@ def blocks(result: Scores, *, verdict_first: bool, in_full: bool) -> list[Block]
 
 
 def records(result: Scores) -> list[dict[str, Any]]:
-    """One record for each data set, method and metric."""
-    rows = []
-    for one in result.datasets.values():
-        reference = result.reference(one.results)
-        for metric in result.scored:
-            pairs = one.differences(metric)
-            for method in one.results:
-                row = _record(one.name, method, metric, one.scores(method, metric))
-                if pair := pairs.get((method, reference)):
-                    row.update(
-                        against=reference, difference=pair.mean, p_value=pair.p_value,
-                        outcome=pair.outcome, **pair.finite_interval(),
-                    )  # fmt: skip
-                rows.append(row)
-        rows.append(_record(one.name, "lowest possible", "error_probability", one.lowest_error))
-        rows += [
-            _record(one.name, method, None, None) | {"error": error}
-            for method, error in one.failures.items()
-        ]
-    return rows
+    """One record for each data set, method and metric; then for each of several questions too."""
+    has_questions = any(one.questions for one in result.datasets.values())
+    return [
+        row | {"question": question} if has_questions else row
+        for one in result.datasets.values()
+        for question, own in [(None, one), *one.questions.items()]
+        for row in _records(result, own)
+    ]
+
+
+def _records(result: Scores, one: DatasetComparison) -> list[dict[str, Any]]:
+    rows, reference = [], result.reference(one.results)
+    for metric in result.scored:
+        pairs = one.differences(metric)
+        for method in one.results:
+            row = _record(one.name, method, metric, one.scores(method, metric))
+            if pair := pairs.get((method, reference)):
+                row.update(
+                    against=reference, difference=pair.mean, p_value=pair.p_value,
+                    outcome=pair.outcome, **pair.finite_interval(),
+                )  # fmt: skip
+            rows.append(row)
+    rows.append(_record(one.name, "lowest possible", "error_probability", one.lowest_error))
+    return rows + [
+        _record(one.name, method, None, None) | {"error": error}
+        for method, error in one.failures.items()
+    ]
 
 
 def _record(dataset: str, method: str, metric: str | None, scores: Any) -> dict[str, Any]:
@@ -100,12 +108,16 @@ def _dataset(result: Scores, one: DatasetComparison) -> list[Block]:
         cells = [wording.number(estimates[name]) if name in estimates else "" for name in shown]
         rows.append(["a perfect model", "(an estimate)", *cells])
     groups = f" in {one.n_groups:,} groups" if one.n_groups < one.n_items else ""
+    answers = f"{len(one.labels)} labels"
+    if n_questions := len(one.questions) + len(one.seldom_scored):
+        answers = f"the mean over {counted(n_questions, 'question')}"
     found: list[Block] = [
-        Heading(f"{one.name}: {one.n_items:,} items{groups}, {len(one.labels)} labels"),
+        Heading(f"{one.name}: {one.n_items:,} items{groups}, {answers}"),
         TableBlock(["method", "trained on", *map(wording.metric_name, shown)], rows, n_text=2),
     ]
     if len(one.results) > 1:
         found += _differences(result, one)
+    found += _questions(result, one) if one.questions else []
     warned = [
         f"{method} warned on {len(texts)} of {len(results)} splits: {texts[0][0]}"
         for method, results in one.results.items()
@@ -131,6 +143,25 @@ def _differences(result: Scores, one: DatasetComparison) -> list[Block]:
     return [Heading(title, 3), TableBlock(header, rows, n_text=3)]
 
 
+def _questions(result: Scores, one: DatasetComparison) -> list[Block]:
+    reference = result.reference(one.results)
+    found: list[Block] = []
+    for metric in result.metrics:
+        rows = []
+        for question, own in one.questions.items():
+            pairs, cells = own.differences(metric), [question]
+            for method in own.results:
+                pair = pairs.get((method, reference))
+                mark = f" {_OUTCOMES[pair.outcome]}" if pair and pair.outcome != "tie" else ""
+                cells.append(wording.number(own.scores(method, metric).mean()) + mark)
+            rows.append(cells)
+        title = f"{wording.sentence(wording.metric_name(metric))}, by question"
+        header = ["question", *one.results]
+        found += [Heading(title, 3), TableBlock(header, rows, n_text=len(header))]
+    words = f"Better and worse are against {reference}, and allow for the number of questions too."
+    return [*found, Paragraph(words)]
+
+
 def _pictures(result: Scores, one: DatasetComparison) -> list[Block]:
     def differences(figure: "Figure") -> None:
         axes = figure.subplots(1, len(result.metrics), squeeze=False)[0]
@@ -148,7 +179,7 @@ def _pictures(result: Scores, one: DatasetComparison) -> list[Block]:
                 legend.remove()
 
     height = 0.9 + 0.3 * len(one.results)
-    return [
+    pictures: list[Block] = [
         Picture(
             "Differences with 95% intervals. A filled point is measurably better (blue) or worse "
             "(orange) after Holm's correction.",
@@ -167,6 +198,7 @@ def _pictures(result: Scores, one: DatasetComparison) -> list[Block]:
             (10, 5), distributions,
         ),
     ]  # fmt: skip
+    return pictures if one.example_ids else pictures[:-1]
 
 
 def _across_datasets(result: Scores) -> list[Block]:

@@ -62,6 +62,8 @@ def distributions(
 ) -> "Axes":
     """The true and predicted distributions of one of the first split's first six test items."""
     one = _dataset(result, dataset)
+    if not one.example_ids:
+        raise InputError("This plot shows the labels of one question. Name it in --vote.")
     if not 0 <= item < len(one.example_ids):
         raise InputError(f"item must be from 0 to {len(one.example_ids) - 1}, not {item}.")
     ax = _axes(ax)

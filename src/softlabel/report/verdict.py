@@ -6,6 +6,7 @@ from itertools import starmap
 
 from softlabel import stats
 from softlabel.io.shell import quoted
+from softlabel.io.table import listing
 from softlabel.report.wording import interval, metric_name, number, p_value, sentence, series
 from softlabel.results.scores import (
     CONSENSUS,
@@ -190,6 +191,11 @@ def _cautions(comparison: Scores) -> list[str]:
         ]
         if dataset.repeats_note:
             cautions.append(f"In {dataset.name}, {dataset.repeats_note}")
+        if dataset.seldom_scored:
+            cautions.append(
+                f"In {dataset.name}, some or all splits have nothing to train or score on for "
+                f"{listing(dataset.seldom_scored)}, and their mean is over the other questions."
+            )
         if dataset.unanimous:
             cautions.append(
                 f"Every item of {dataset.name} has one label: there are no split votes."

@@ -1,7 +1,11 @@
 """How one method did on one split."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
+import numpy as np
+
+from softlabel._route import in_callers_words
 from softlabel.metrics import LABEL_METRICS
 
 
@@ -9,7 +13,8 @@ from softlabel.metrics import LABEL_METRICS
 class Outcome:
     """How the setting that was tuned for one metric did on the test rows.
 
-    With a fixed test set, `by_lot` has each metric's scores on lots of its items.
+    With a fixed test set, `by_lot` has each metric's scores on lots of its items. With several
+    questions, this is the mean of the outcomes in `questions`.
     """
 
     parameters: dict[str, str]
@@ -18,6 +23,27 @@ class Outcome:
     calibration_bins: list[list[float]]
     examples: list[list[float]]
     by_lot: dict[str, list[float]] = field(default_factory=dict)
+    questions: dict[str, "Outcome"] = field(default_factory=dict)
+
+    @classmethod
+    def over(cls, questions: dict[str, "Outcome"]) -> "Outcome":
+        """The outcome on all the questions, which count equally."""
+        if "" in questions:
+            return questions[""]
+
+        def mean(part: str) -> dict[str, Any]:
+            each = [getattr(own, part) for own in questions.values()]
+            return {key: np.mean([own[key] for own in each], axis=0).tolist() for key in each[0]}
+
+        parameters = {
+            f"{question}.{name}": value
+            for question, own in questions.items()
+            for name, value in own.parameters.items()
+        }
+        bins = [row for own in questions.values() for row in own.calibration_bins]
+        return cls(
+            parameters, mean("scores"), mean("rank_shares"), bins, [], mean("by_lot"), questions
+        )
 
 
 @dataclass(frozen=True)
@@ -32,6 +58,15 @@ class Result:
     @classmethod
     def failure(cls, error: BaseException) -> "Result":
         return cls(error=f"{type(error).__name__}: {' '.join(str(error).split())}")
+
+    def worded(self) -> "Result":
+        """With flags or keywords in its messages, which a worker cannot choose between."""
+        warnings = list(map(in_callers_words, self.warnings))
+        return replace(self, warnings=warnings, error=self.error and in_callers_words(self.error))
+
+    def on(self, question: str) -> "Result":
+        """The outcomes on one of several questions. The time and the warnings are not its own."""
+        return Result({goal: one.questions[question] for goal, one in self.outcomes.items()})
 
     def outcome(self, metric: str) -> Outcome:
         """The outcome tuned for `metric`, else for a metric of its kind, else the first."""

@@ -70,7 +70,11 @@ class Ranking:
 
 @dataclass(frozen=True, eq=False)
 class DatasetComparison:
-    """All methods on one data set. A method that failed on any split is in `failures` alone."""
+    """All methods on one data set. A method that failed on any split is in `failures` alone.
+
+    With several questions the scores are their mean, and `questions` has each one's own. Those in
+    `seldom_scored` lack votes on one side of some split, and count only in the other splits.
+    """
 
     name: str
     labels: list[str]
@@ -80,12 +84,14 @@ class DatasetComparison:
     unanimous: bool
     test_to_train: float
     lowest_error: list[float]
-    example_ids: list[str]
-    example_truth: list[list[float]]
-    results: dict[str, list[Result]]
-    failures: dict[str, str]
+    example_ids: list[str] = field(default_factory=list)
+    example_truth: list[list[float]] = field(default_factory=list)
+    results: dict[str, list[Result]] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)
     repeats_note: str | None = None
     estimated_lowest: dict[str, float] | None = None
+    questions: dict[str, "DatasetComparison"] = field(default_factory=dict)
+    seldom_scored: list[str] = field(default_factory=list)
 
     def scores(self, method: str, metric: str) -> Array:
         """The method's score on each split. The usual metrics are there, and any asked for."""
@@ -262,6 +268,7 @@ class Scores:
                 "warnings": sorted({text for result in results for text in result.warnings}),
             }
 
+        questions = {name: self._describe(own) for name, own in dataset.questions.items()}
         differences = [one for name in self.metrics for one in dataset.differences(name).values()]
         return {
             "items": dataset.n_items,
@@ -271,6 +278,7 @@ class Scores:
             "methods": {name: describe_method(name, one) for name, one in dataset.results.items()},
             "failures": dataset.failures,
             "differences": [asdict(one) | one.finite_interval() for one in differences],
+            **({"questions": questions} if questions else {}),
         }
 
 
