@@ -4,6 +4,7 @@ The public interface is the names in `__all__`. Each is imported on first use, s
 `import softlabel` and `softlabel --help` stay quick.
 """
 
+# ruff: noqa: F405
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -23,41 +24,7 @@ if TYPE_CHECKING:
     from softlabel.annotators.consensus import consensus
     from softlabel.data import Data, read
     from softlabel.errors import InputError, InputWarning, MissingExtraError
-    from softlabel.estimators import (
-        AA_BP,
-        AA_KNN,
-        CPNN,
-        EDL_LRL,
-        LDL4C,
-        LDL_DPA,
-        LDL_HR,
-        LDL_LDM,
-        LDL_LDML,
-        LDL_LRR,
-        LDL_SCL,
-        LDL_SVR,
-        LDLF,
-        LDLLC,
-        LDLM,
-        LDLSF,
-        PT_SVM,
-        RWLM_LDL,
-        SA_BFGS,
-        AutoClassifier,
-        BoostedClassifier,
-        FineTunedClassifier,
-        ForestClassifier,
-        KernelClassifier,
-        LinearClassifier,
-        NetworkClassifier,
-        PriorClassifier,
-        PT_Bayes,
-        SoftLabelClassifier,
-        SoftLabelWrapper,
-        StructRF,
-        make,
-        methods,
-    )  # fmt: skip
+    from softlabel.estimators import *  # noqa: F403
     from softlabel.experiment.compare import compare
     from softlabel.experiment.evaluate import evaluate
     from softlabel.experiment.explain import explain

@@ -18,7 +18,7 @@ from softlabel.solvers.design import Design
 from softlabel.solvers.lbfgs import Stopping
 from softlabel.solvers.linear import linear_problem
 from softlabel.solvers.training_set import TrainingSet
-from softlabel.solvers.weight_structure import CorrelatedWeights
+from softlabel.solvers.weight_penalties import CorrelatedWeights
 
 FORMS = [np.asarray, sparse.csr_array]
 

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 import softlabel as sl
 from softlabel.solvers import linear, row_blocks
-from softlabel.solvers.label_correlations import cluster_rows
+from softlabel.solvers.correlation_penalties import cluster_rows
 from softlabel.solvers.lbfgs import Stopping, minimize
 from softlabel.solvers.local_codes import LocalCodes
 from softlabel.solvers.training_set import TrainingSet

@@ -1,5 +1,6 @@
 """What every method of label enhancement shares."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,7 @@ class Enhancer(BaseEstimator):  # type: ignore[misc]
         raise NotImplementedError
 
 
+@dataclass(eq=False, repr=False)
 class Baseline(Enhancer):
     """softmax(relevant / temperature), whatever the features: the method to beat.
 
@@ -56,8 +58,7 @@ class Baseline(Enhancer):
         [[0.73, 0.27], [0.5, 0.5]]
     """
 
-    def __init__(self, temperature: float = 1.0) -> None:
-        self.temperature = temperature
+    temperature: float = 1.0
 
     def _scaled(self, X: Any, labels: Array) -> Matrix:
         return X

@@ -1,6 +1,6 @@
 """LIB: label enhancement through an information bottleneck."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -16,6 +16,7 @@ from softlabel.solvers.stepwise import Adam
 _HIDDEN, _BATCH_SIZE, _SMALLEST_SCALE = 64, 128, 0.1
 
 
+@dataclass(eq=False, repr=False)
 class LIB(Enhancer):
     """The label information bottleneck: scores from a noisy code of the features.
 
@@ -46,26 +47,15 @@ class LIB(Enhancer):
         [0, 1]
     """
 
-    def __init__(
-        self,
-        gap_weight: float = 0.01,
-        *,
-        bottleneck_weight: float = 0.01,
-        n_latent: int = 32,
-        max_iter: int = 600,
-        learning_rate: float = 0.005,
-        temperature: float = 1.0,
-        standardize: bool = True,
-        random_state: Any = 0,
-    ) -> None:
-        self.gap_weight = gap_weight
-        self.bottleneck_weight = bottleneck_weight
-        self.n_latent = n_latent
-        self.max_iter = max_iter
-        self.learning_rate = learning_rate
-        self.temperature = temperature
-        self.standardize = standardize
-        self.random_state = random_state
+    gap_weight: float = 0.01
+    _: KW_ONLY
+    bottleneck_weight: float = 0.01
+    n_latent: int = 32
+    max_iter: int = 600
+    learning_rate: float = 0.005
+    temperature: float = 1.0
+    standardize: bool = True
+    random_state: Any = 0
 
     def _scores(self, X: Matrix, relevant: Array) -> Array:
         rng, (n_rows, n_labels) = generator(self.random_state), relevant.shape

@@ -3,6 +3,7 @@
 Both are as stated by Xu, Liu and Geng, IEEE TKDE, doi 10.1109/TKDE.2019.2947040.
 """
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from softlabel.model.predictor import VALUES_AT_ONCE
 _MOST_ROUNDS, _SETTLED = 300, 1e-3
 
 
+@dataclass(eq=False, repr=False)
 class FCM(Enhancer):
     """Fuzzy c-means with fuzzifier 2, whose clusters pass their labels on to their rows.
 
@@ -33,18 +35,11 @@ class FCM(Enhancer):
         [[0.88, 0.12], [0.12, 0.88]]
     """
 
-    def __init__(
-        self,
-        n_centres: int = 50,
-        *,
-        temperature: float = 1.0,
-        standardize: bool = True,
-        random_state: Any = 0,
-    ) -> None:
-        self.n_centres = n_centres
-        self.temperature = temperature
-        self.standardize = standardize
-        self.random_state = random_state
+    n_centres: int = 50
+    _: KW_ONLY
+    temperature: float = 1.0
+    standardize: bool = True
+    random_state: Any = 0
 
     def _scores(self, X: Matrix, relevant: Array) -> Array:
         shares = generator(self.random_state).dirichlet(np.ones(self.n_centres), len(relevant))
@@ -60,6 +55,7 @@ class FCM(Enhancer):
         return np.transpose([(shares * links).max(axis=1) for links in relevant.T @ shares])
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class KM(Enhancer):
     """The kernel method: a relevant label scores by the row's distance from that label's centre.
 
@@ -75,18 +71,10 @@ class KM(Enhancer):
         [[0.66, 0.34], [0.34, 0.66]]
     """
 
-    def __init__(
-        self,
-        *,
-        max_centres: int = 2500,
-        temperature: float = 1.0,
-        standardize: bool = True,
-        random_state: Any = 0,
-    ) -> None:
-        self.max_centres = max_centres
-        self.temperature = temperature
-        self.standardize = standardize
-        self.random_state = random_state
+    max_centres: int = 2500
+    temperature: float = 1.0
+    standardize: bool = True
+    random_state: Any = 0
 
     def _scores(self, X: Matrix, relevant: Array) -> Array:
         order = generator(self.random_state).permutation(len(relevant))

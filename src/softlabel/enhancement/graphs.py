@@ -4,6 +4,8 @@ All are as stated by Xu, Liu and Geng, IEEE TKDE, doi 10.1109/TKDE.2019.2947040.
 rows x neighbours.
 """
 
+from dataclasses import KW_ONLY, dataclass
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
@@ -21,6 +23,7 @@ from softlabel.solvers.proximal import accelerate
 _ML_RIDGE, _ML_TOL = 1e-5, 1e-7
 
 
+@dataclass(eq=False, repr=False)
 class LP(Enhancer):
     """Label propagation: F = (1 - spread) (I - spread S)^-1 relevant.
 
@@ -35,20 +38,12 @@ class LP(Enhancer):
         [[0.59, 0.41], [0.41, 0.59]]
     """
 
-    def __init__(
-        self,
-        n_neighbors: int = 20,
-        *,
-        spread: float = 0.5,
-        width: float | None = None,
-        temperature: float = 1.0,
-        standardize: bool = True,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.spread = spread
-        self.width = width
-        self.temperature = temperature
-        self.standardize = standardize
+    n_neighbors: int = 20
+    _: KW_ONLY
+    spread: float = 0.5
+    width: float | None = None
+    temperature: float = 1.0
+    standardize: bool = True
 
     def _scores(self, X: Matrix, relevant: Array) -> Array:
         graph = neighbour_graph(X, self.n_neighbors, self.width)
@@ -57,6 +52,7 @@ class LP(Enhancer):
         return _smoothed(relevant, self.spread / (1 - self.spread) * laplacian)
 
 
+@dataclass(eq=False, repr=False)
 class GLLE(Enhancer):
     """Graph Laplacian label enhancement: F minimises ||F - relevant||^2 + graph_weight tr(F' C F).
 
@@ -81,26 +77,19 @@ class GLLE(Enhancer):
         [[0.52, 0.48], [0.48, 0.52]]
     """
 
-    def __init__(
-        self,
-        n_neighbors: int = 20,
-        *,
-        graph_weight: float = 0.1,
-        width: float | None = None,
-        temperature: float = 1.0,
-        standardize: bool = True,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.graph_weight = graph_weight
-        self.width = width
-        self.temperature = temperature
-        self.standardize = standardize
+    n_neighbors: int = 20
+    _: KW_ONLY
+    graph_weight: float = 0.1
+    width: float | None = None
+    temperature: float = 1.0
+    standardize: bool = True
 
     def _scores(self, X: Matrix, relevant: Array) -> Array:
         graph = neighbour_graph(X, self.n_neighbors, self.width)
         return _smoothed(relevant, self.graph_weight * csgraph.laplacian(graph))
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class ML(Enhancer):
     """Manifold learning: scores that neighbours rebuild as they rebuild the features.
 
@@ -116,9 +105,8 @@ class ML(Enhancer):
         [0, 1]
     """
 
-    def __init__(self, *, temperature: float = 1.0, standardize: bool = True) -> None:
-        self.temperature = temperature
-        self.standardize = standardize
+    temperature: float = 1.0
+    standardize: bool = True
 
     def _scores(self, X: Matrix, relevant: Array) -> Array:
         errors = sparse.eye_array(len(relevant)) - rebuilding_weights(X, relevant.shape[1] + 1)

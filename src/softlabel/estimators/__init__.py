@@ -1,5 +1,7 @@
-"""The scikit-learn classes, and the table of methods."""
+"""The scikit-learn classes and the table of methods. Each name here is also `sl.Name`."""
 
+# ruff: noqa: F401
+# mypy: implicit-reexport
 from softlabel.estimators.auto import AutoClassifier
 from softlabel.estimators.base import SoftLabelClassifier
 from softlabel.estimators.finetune import FineTunedClassifier
@@ -16,12 +18,3 @@ from softlabel.estimators.self_tuning import BoostedClassifier, ForestClassifier
 from softlabel.estimators.simple import AA_KNN, PriorClassifier
 from softlabel.estimators.support_vectors import LDL_SVR
 from softlabel.estimators.wrapper import SoftLabelWrapper
-
-__all__ = [
-    "AA_BP", "AA_KNN", "CPNN", "EDL_LRL", "LDL4C", "LDLF", "LDLLC", "LDLM", "LDLSF", "LDL_DPA",
-    "LDL_HR", "LDL_LDM", "LDL_LDML", "LDL_LRR", "LDL_SCL", "LDL_SVR", "PT_SVM", "RWLM_LDL",
-    "SA_BFGS", "AutoClassifier", "BoostedClassifier", "FineTunedClassifier",
-    "ForestClassifier", "KernelClassifier",
-    "LinearClassifier", "NetworkClassifier", "PT_Bayes", "PriorClassifier", "SoftLabelClassifier",
-    "SoftLabelWrapper", "StructRF", "make", "methods",
-]  # fmt: skip

@@ -1,6 +1,7 @@
 """The estimators that take distributions with gaps. `softlabel.incomplete` makes them public."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,10 @@ from softlabel.estimators.network import NetworkClassifier
 from softlabel.estimators.parameters import generator
 from softlabel.model.layers import Constant
 from softlabel.model.predictor import Predictor
-from softlabel.solvers import incomplete
+from softlabel.solvers import missing_degrees
 from softlabel.solvers.design import Design
-from softlabel.solvers.incomplete import GAP, IncompleteSet
 from softlabel.solvers.lbfgs import Stopping
+from softlabel.solvers.missing_degrees import GAP, IncompleteSet
 from softlabel.solvers.training_set import TrainingSet
 
 _RIDGES = (1e4, 1e3, 100.0, 10.0, 1.0, 0.1)
@@ -67,7 +68,9 @@ class _Incomplete(SoftLabelClassifier):
         if given is not None:
             return given
         seed = int(generator(self.random_state).integers(2**31))
-        return values[incomplete.best_candidate(lambda rows: fit_each(rows, values), data, seed)]
+        return values[
+            missing_degrees.best_candidate(lambda rows: fit_each(rows, values), data, seed)
+        ]
 
 
 def _filled(y: Any) -> tuple[Array, Array]:
@@ -100,6 +103,7 @@ class ObservedMeans(_Incomplete):
         return Constant(data.prior)
 
 
+@dataclass(eq=False, repr=False)
 class IncomLDL(_Incomplete):
     """Least squares on the observed degrees, with fitted rows that have low rank.
 
@@ -125,22 +129,13 @@ class IncomLDL(_Incomplete):
         [[0.3, 0.7]]
     """
 
-    def __init__(
-        self,
-        rank_weight: float | None = None,
-        *,
-        alpha: float | None = None,
-        standardize: bool = True,
-        max_iter: int = 1000,
-        tol: float | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.rank_weight = rank_weight
-        self.alpha = alpha
-        self.standardize = standardize
-        self.max_iter = max_iter
-        self.tol = tol
-        self.random_state = random_state
+    rank_weight: float | None = None
+    _: KW_ONLY
+    alpha: float | None = None
+    standardize: bool = True
+    max_iter: int = 1000
+    tol: float | None = None
+    random_state: Any = 0
 
     def _fit(self, data: TrainingSet) -> Predictor:
         stopping = Stopping(0.01 if self.tol is None else self.tol, self.max_iter, convex=True)
@@ -148,7 +143,7 @@ class IncomLDL(_Incomplete):
         def fit_each(rows: TrainingSet, pairs: Sequence[Any]) -> Iterator[Predictor]:
             design = Design(rows, self.standardize)
             for alpha, rank in pairs:
-                yield incomplete.low_rank_fit(design, rows.y, alpha, rank, stopping)[0]
+                yield missing_degrees.low_rank_fit(design, rows.y, alpha, rank, stopping)[0]
 
         alpha, rank = self.alpha, _RANK_WEIGHTS[2] if self.rank_weight is None else self.rank_weight
         if alpha is None:
@@ -156,7 +151,7 @@ class IncomLDL(_Incomplete):
         if self.rank_weight is None:
             _, rank = self._chosen(None, [(alpha, each) for each in _RANK_WEIGHTS], fit_each, data)
         self.settings_ = {"alpha": alpha, "rank_weight": rank}
-        found = incomplete.low_rank_fit(
+        found = missing_degrees.low_rank_fit(
             Design(data, self.standardize), data.y, alpha, rank, stopping
         )
         model, self.n_iter_, converged = found
@@ -165,6 +160,7 @@ class IncomLDL(_Incomplete):
         return model
 
 
+@dataclass(eq=False, repr=False)
 class WInLDL(_Incomplete):
     """Weighted least squares on the simplex, with gaps filled by the model as it learns.
 
@@ -188,29 +184,23 @@ class WInLDL(_Incomplete):
         [[0.3, 0.7]]
     """
 
-    def __init__(
-        self,
-        alpha: float | None = None,
-        *,
-        standardize: bool = True,
-        max_iter: int = 50,
-        random_state: Any = 0,
-    ) -> None:
-        self.alpha = alpha
-        self.standardize = standardize
-        self.max_iter = max_iter
-        self.random_state = random_state
+    alpha: float | None = None
+    _: KW_ONLY
+    standardize: bool = True
+    max_iter: int = 50
+    random_state: Any = 0
 
     def _fit(self, data: TrainingSet) -> Predictor:
         def fit_each(rows: TrainingSet, alphas: Sequence[float]) -> Iterator[Predictor]:
             design = Design(rows, self.standardize)
-            return incomplete.weighted_fits(design, rows.y, alphas, self.max_iter)
+            return missing_degrees.weighted_fits(design, rows.y, alphas, self.max_iter)
 
         alpha = self._chosen(self.alpha, _RIDGES, fit_each, data)
         self.settings_, self.n_iter_ = {"alpha": alpha}, self.max_iter
         return next(fit_each(data, [alpha]))
 
 
+@dataclass(eq=False, repr=False)
 class MaskedClassifier(_Incomplete):
     """`LinearClassifier` or `NetworkClassifier`, on the cross-entropy of what was observed.
 
@@ -228,12 +218,12 @@ class MaskedClassifier(_Incomplete):
         [[0.3, 0.7]]
     """
 
-    def __init__(self, model: str = "linear", *, random_state: Any = 0) -> None:
-        self.model = model
-        self.random_state = random_state
+    model: str = "linear"
+    _: KW_ONLY
+    random_state: Any = 0
 
     def _fit(self, data: TrainingSet) -> Predictor:
-        loss, seed = incomplete.MergedCrossEntropy(), self.random_state
+        loss, seed = missing_degrees.MergedCrossEntropy(), self.random_state
         models: list[Any] = [LinearClassifier(loss, alpha=alpha) for alpha in _RIDGES]
         if self.model == "network":
             options = {"early_stopping": False, "random_state": seed}

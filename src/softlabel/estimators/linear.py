@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
 from itertools import groupby
 from typing import Any, Self
 
@@ -120,6 +121,7 @@ class LinearModel(SoftLabelClassifier):
         return problem.predictor(point, self._link)
 
 
+@dataclass(eq=False, repr=False)
 class LinearClassifier(LinearModel):
     """A softmax-linear model on any loss: J = sum_i loss_i + (alpha / 2) ||W||^2.
 
@@ -143,25 +145,18 @@ class LinearClassifier(LinearModel):
         [[0.3, 0.7], [0.7, 0.3]]
     """
 
-    def __init__(
-        self,
-        loss: Any = None,
-        *,
-        alpha: float = 1.0,
-        standardize: bool = True,
-        max_iter: int = 1000,
-        tol: float | None = None,
-    ) -> None:
-        self.loss = loss
-        self.alpha = alpha
-        self.standardize = standardize
-        self.max_iter = max_iter
-        self.tol = tol
+    loss: Any = None
+    _: KW_ONLY
+    alpha: float = 1.0
+    standardize: bool = True
+    max_iter: int = 1000
+    tol: float | None = None
 
     def _loss(self) -> Loss:
         return chosen_loss(self.loss)
 
 
+@dataclass(eq=False, repr=False)
 class SA_BFGS(LinearModel):
     """The maximum-entropy model: J = -sum_ij d_ij ln p_ij + (alpha / 2) ||W||^2.
 
@@ -179,18 +174,11 @@ class SA_BFGS(LinearModel):
         [[0.3, 0.7], [0.7, 0.3]]
     """
 
-    def __init__(
-        self,
-        alpha: float = 0.01,
-        *,
-        standardize: bool = True,
-        max_iter: int = 1000,
-        tol: float | None = None,
-    ) -> None:
-        self.alpha = alpha
-        self.standardize = standardize
-        self.max_iter = max_iter
-        self.tol = tol
+    alpha: float = 0.01
+    _: KW_ONLY
+    standardize: bool = True
+    max_iter: int = 1000
+    tol: float | None = None
 
     def _loss(self) -> Loss:
         return losses.CrossEntropy()
@@ -203,6 +191,7 @@ def tol_to_choose_by(model: Any) -> float | None:
     return _CONVEX_TOL_TO_CHOOSE_BY if is_convex(model._loss()) else _OTHER_TOL_TO_CHOOSE_BY
 
 
+@dataclass(eq=False, repr=False)
 class LDL_HR(LinearModel):
     """Learn the highest label, with a margin, and the degrees of the rest.
 
@@ -231,26 +220,15 @@ class LDL_HR(LinearModel):
         [1, 0]
     """
 
-    def __init__(
-        self,
-        alpha: float = 0.001,
-        *,
-        margin_weight: float = 0.1,
-        rest_weight: float = 0.1,
-        margin: float = 0.01,
-        rest_loss: str = "l1",
-        standardize: bool = True,
-        max_iter: int = 1000,
-        tol: float | None = None,
-    ) -> None:
-        self.alpha = alpha
-        self.margin_weight = margin_weight
-        self.rest_weight = rest_weight
-        self.margin = margin
-        self.rest_loss = rest_loss
-        self.standardize = standardize
-        self.max_iter = max_iter
-        self.tol = tol
+    alpha: float = 0.001
+    _: KW_ONLY
+    margin_weight: float = 0.1
+    rest_weight: float = 0.1
+    margin: float = 0.01
+    rest_loss: str = "l1"
+    standardize: bool = True
+    max_iter: int = 1000
+    tol: float | None = None
 
     def _loss(self) -> Loss:
         if self.rest_loss == "l1":

@@ -1,7 +1,7 @@
 """Networks on any loss, and the methods that are a network times a loss."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cache, partial
 from typing import Any, Self
 
@@ -188,6 +188,7 @@ def _all_labels(y: Any, classes: Any) -> Any:
     return np.unique(classes) if np.ndim(y) == 1 else np.asarray(classes)
 
 
+@dataclass(eq=False, repr=False)
 class NetworkClassifier(_NetworkModel):
     """A network of ReLU layers and a softmax, on any loss, trained by Adam in float32.
 
@@ -217,37 +218,24 @@ class NetworkClassifier(_NetworkModel):
         [1, 0]
     """
 
-    def __init__(
-        self,
-        loss: Any = None,
-        *,
-        hidden_layer_sizes: Any = (64,),
-        learning_rate: float = 0.01,
-        batch_size: int = 64,
-        max_epochs: int = 500,
-        early_stopping: bool = True,
-        patience: int = 20,
-        metric: str = "error_probability",
-        alpha: float = 0.0,
-        standardize: bool = True,
-        random_state: Any = 0,
-    ) -> None:
-        self.loss = loss
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.learning_rate = learning_rate
-        self.batch_size = batch_size
-        self.max_epochs = max_epochs
-        self.early_stopping = early_stopping
-        self.patience = patience
-        self.metric = metric
-        self.alpha = alpha
-        self.standardize = standardize
-        self.random_state = random_state
+    loss: Any = None
+    _: KW_ONLY
+    hidden_layer_sizes: Any = (64,)
+    learning_rate: float = 0.01
+    batch_size: int = 64
+    max_epochs: int = 500
+    early_stopping: bool = True
+    patience: int = 20
+    metric: str = "error_probability"
+    alpha: float = 0.0
+    standardize: bool = True
+    random_state: Any = 0
 
     def _loss(self) -> Loss:
         return chosen_loss(self.loss)
 
 
+@dataclass(eq=False, repr=False)
 class LDL_LDML(_NetworkModel):
     """A network that learns the top label, and is pushed to the runner-up when it misses.
 
@@ -266,39 +254,25 @@ class LDL_LDML(_NetworkModel):
         [1, 0]
     """
 
-    def __init__(
-        self,
-        ldml_weight: float = 1.0,
-        *,
-        ldml_rank: int = 2,
-        hidden_layer_sizes: Any = (64,),
-        learning_rate: float = 0.01,
-        batch_size: int = 64,
-        max_epochs: int = 500,
-        early_stopping: bool = True,
-        patience: int = 20,
-        metric: str = "error_probability",
-        alpha: float = 0.0,
-        standardize: bool = True,
-        random_state: Any = 0,
-    ) -> None:
-        self.ldml_weight = ldml_weight
-        self.ldml_rank = ldml_rank
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.learning_rate = learning_rate
-        self.batch_size = batch_size
-        self.max_epochs = max_epochs
-        self.early_stopping = early_stopping
-        self.patience = patience
-        self.metric = metric
-        self.alpha = alpha
-        self.standardize = standardize
-        self.random_state = random_state
+    ldml_weight: float = 1.0
+    _: KW_ONLY
+    ldml_rank: int = 2
+    hidden_layer_sizes: Any = (64,)
+    learning_rate: float = 0.01
+    batch_size: int = 64
+    max_epochs: int = 500
+    early_stopping: bool = True
+    patience: int = 20
+    metric: str = "error_probability"
+    alpha: float = 0.0
+    standardize: bool = True
+    random_state: Any = 0
 
     def _loss(self) -> Loss:
         return losses.ldl_ldml(self.ldml_weight, self.ldml_rank)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class AA_BP(_NetworkModel):
     """A network on squared error: J = sum_i (SquaredError + ldml_weight LDML).
 
@@ -314,32 +288,17 @@ class AA_BP(_NetworkModel):
         [1, 0]
     """
 
-    def __init__(
-        self,
-        *,
-        ldml_weight: float = 0.0,
-        hidden_layer_sizes: Any = (64,),
-        learning_rate: float = 0.01,
-        batch_size: int = 64,
-        max_epochs: int = 500,
-        early_stopping: bool = True,
-        patience: int = 20,
-        metric: str = "error_probability",
-        alpha: float = 0.0,
-        standardize: bool = True,
-        random_state: Any = 0,
-    ) -> None:
-        self.ldml_weight = ldml_weight
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.learning_rate = learning_rate
-        self.batch_size = batch_size
-        self.max_epochs = max_epochs
-        self.early_stopping = early_stopping
-        self.patience = patience
-        self.metric = metric
-        self.alpha = alpha
-        self.standardize = standardize
-        self.random_state = random_state
+    ldml_weight: float = 0.0
+    hidden_layer_sizes: Any = (64,)
+    learning_rate: float = 0.01
+    batch_size: int = 64
+    max_epochs: int = 500
+    early_stopping: bool = True
+    patience: int = 20
+    metric: str = "error_probability"
+    alpha: float = 0.0
+    standardize: bool = True
+    random_state: Any = 0
 
     def _loss(self) -> Loss:
         return losses.SquaredError() + self.ldml_weight * losses.LDML()

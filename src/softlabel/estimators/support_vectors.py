@@ -1,6 +1,7 @@
 """The two support-vector methods."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +23,7 @@ from softlabel.solvers.training_set import TrainingSet
 _MOST_KERNEL_VALUES = 2**27
 
 
+@dataclass(eq=False, repr=False)
 class LDL_SVR(LinearModel):
     """Support-vector regression of the degrees' logits, with one dead zone for all labels.
 
@@ -53,28 +55,16 @@ class LDL_SVR(LinearModel):
 
     _link = "sigmoid"
 
-    def __init__(
-        self,
-        C: float = 1.0,
-        *,
-        epsilon: float = 0.1,
-        kernel: str = "rbf",
-        gamma: float | None = None,
-        max_centres: int = 3000,
-        standardize: bool = True,
-        max_iter: int = 1000,
-        tol: float | None = 1e-7,
-        random_state: Any = 0,
-    ) -> None:
-        self.C = C
-        self.epsilon = epsilon
-        self.kernel = kernel
-        self.gamma = gamma
-        self.max_centres = max_centres
-        self.standardize = standardize
-        self.max_iter = max_iter
-        self.tol = tol
-        self.random_state = random_state
+    C: float = 1.0
+    _: KW_ONLY
+    epsilon: float = 0.1
+    kernel: str = "rbf"
+    gamma: float | None = None
+    max_centres: int = 3000
+    standardize: bool = True
+    max_iter: int = 1000
+    tol: float | None = 1e-7
+    random_state: Any = 0
 
     def _loss(self) -> Loss:
         return SphericalInsensitive(self.epsilon)
@@ -105,6 +95,7 @@ class LDL_SVR(LinearModel):
         return Kernel(scaling, X[chosen], "gaussian", gamma, dual, linear.intercept, self._link)
 
 
+@dataclass(eq=False, repr=False)
 class OneVsRestSVM(LinearModel):
     """A linear SVM for each label against the rest, trained on the top label.
 
@@ -121,18 +112,11 @@ class OneVsRestSVM(LinearModel):
         [1, 0]
     """
 
-    def __init__(
-        self,
-        C: float = 1.0,
-        *,
-        standardize: bool = True,
-        max_iter: int = 1000,
-        tol: float | None = 1e-7,
-    ) -> None:
-        self.C = C
-        self.standardize = standardize
-        self.max_iter = max_iter
-        self.tol = tol
+    C: float = 1.0
+    _: KW_ONLY
+    standardize: bool = True
+    max_iter: int = 1000
+    tol: float | None = 1e-7
 
     def _loss(self) -> Loss:
         # Scaled so that its curvature is near that which the preconditioner assumes.

@@ -17,15 +17,18 @@ from scipy.linalg import blas, lapack
 from softlabel import matrices
 from softlabel._sharing import shared
 from softlabel._types import Array, Matrix
+from softlabel.losses import CrossEntropy
 from softlabel.losses.base import Loss, is_convex
 from softlabel.losses.bound import BoundLoss
 from softlabel.model.layers import Linear
+from softlabel.model.predictor import softmax
 from softlabel.model.scaling import Moments, Scaling, inverse_or_zero
 from softlabel.solvers.lbfgs import Minimum, Objective, Stopping, run_together, search
 from softlabel.solvers.product_kernels import SPARSE_LANES, add_sparse_product
 from softlabel.solvers.row_blocks import Block, Blocks, local_blocks
 from softlabel.solvers.span import Span, span_of
 from softlabel.solvers.training_set import TrainingSet
+from softlabel.targets import entropy
 
 # Takes a block's scores (labels x rows), overwrites them with the gradient, and returns the values.
 BlockLoss = Callable[[Array], Array]
@@ -322,3 +325,22 @@ def _products(block: Block, pending: Scaling | None) -> Array:
         roots = np.sqrt(block.weights).astype(X.dtype)[:, None]
         X = X.multiply(roots) if matrices.is_sparse(X) else X * roots
     return matrices.dense(X.T @ X).astype(np.float64, copy=False)
+
+
+# Takes the probabilities, labels x rows, and returns a value and its gradient in them.
+Penalty = Callable[[Array], tuple[float, Array]]
+
+
+def penalised(loss: Loss, penalty: Penalty, block: Block) -> BlockLoss:
+    """A loss of each row, less its value at a perfect fit, plus a penalty on the probabilities."""
+    bound = bind(loss, block)
+    floor = block.weights @ entropy(block.y) if loss == CrossEntropy() else 0.0
+
+    def evaluate(scores: Array) -> Array:
+        p = softmax(scores.T).T
+        value, slope = penalty(p)
+        total = bound(scores).sum(dtype=np.float64) - floor + value
+        scores += p * (slope - (p * slope).sum(axis=0))
+        return np.asarray(total)
+
+    return evaluate

@@ -7,8 +7,7 @@ import numpy as np
 from softlabel._types import Array
 from softlabel.losses import CrossEntropy
 from softlabel.solvers.lbfgs import Objective, Stopping, minimize
-from softlabel.solvers.linear import BlockLoss, LinearProblem
-from softlabel.solvers.penalised import penalised
+from softlabel.solvers.linear import BlockLoss, LinearProblem, penalised
 from softlabel.solvers.row_blocks import Block
 from softlabel.solvers.training_set import TrainingSet
 

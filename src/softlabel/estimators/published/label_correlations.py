@@ -4,12 +4,13 @@ All take `standardize`, `max_iter` and `tol` as `LinearClassifier` does, and hav
 intercept. `random_state` seeds k-means, which clusters the training distributions.
 """
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from softlabel._types import Array
 from softlabel.estimators.parameters import generator
 from softlabel.estimators.published.own_objective import OwnObjective
-from softlabel.solvers import label_correlations as objectives
+from softlabel.solvers import correlation_penalties as objectives
 from softlabel.solvers.linear import BlockLoss, LinearProblem
 from softlabel.solvers.local_codes import LocalCodes
 from softlabel.solvers.row_blocks import Block
@@ -26,6 +27,7 @@ class _Clustered(OwnObjective):
         return objectives.cluster_rows(rows.y, rows.weights, self.n_clusters, seed)
 
 
+@dataclass(eq=False, repr=False)
 class EDL_LRL(_Clustered):
     """Squared error, with predictions of low rank within each cluster.
 
@@ -46,29 +48,20 @@ class EDL_LRL(_Clustered):
         [[0.3, 0.7], [0.7, 0.3]]
     """
 
-    def __init__(
-        self,
-        alpha: float = 0.002,
-        *,
-        rank_weight: float = 0.01,
-        n_clusters: int = 5,
-        standardize: bool = True,
-        max_iter: int = 1000,
-        tol: float | None = 1e-4,
-        random_state: Any = 0,
-    ) -> None:
-        self.alpha = alpha
-        self.rank_weight = rank_weight
-        self.n_clusters = n_clusters
-        self.standardize = standardize
-        self.max_iter = max_iter
-        self.tol = tol
-        self.random_state = random_state
+    alpha: float = 0.002
+    _: KW_ONLY
+    rank_weight: float = 0.01
+    n_clusters: int = 5
+    standardize: bool = True
+    max_iter: int = 1000
+    tol: float | None = 1e-4
+    random_state: Any = 0
 
     def _block_loss(self, block: Block) -> BlockLoss:
         return objectives.low_rank_loss(self._clusters(block), self.rank_weight, block)
 
 
+@dataclass(eq=False, repr=False)
 class LDL_LDM(_Clustered):
     """Cross-entropy, with predictions kept near the manifold of the true distributions.
 
@@ -87,32 +80,22 @@ class LDL_LDM(_Clustered):
         [1, 0]
     """
 
-    def __init__(
-        self,
-        alpha: float = 0.001,
-        *,
-        global_weight: float = 1.0,
-        local_weight: float = 1.0,
-        n_clusters: int = 10,
-        standardize: bool = True,
-        max_iter: int = 1000,
-        tol: float | None = 1e-4,
-        random_state: Any = 0,
-    ) -> None:
-        self.alpha = alpha
-        self.global_weight = global_weight
-        self.local_weight = local_weight
-        self.n_clusters = n_clusters
-        self.standardize = standardize
-        self.max_iter = max_iter
-        self.tol = tol
-        self.random_state = random_state
+    alpha: float = 0.001
+    _: KW_ONLY
+    global_weight: float = 1.0
+    local_weight: float = 1.0
+    n_clusters: int = 10
+    standardize: bool = True
+    max_iter: int = 1000
+    tol: float | None = 1e-4
+    random_state: Any = 0
 
     def _block_loss(self, block: Block) -> BlockLoss:
         weights = self.global_weight, self.local_weight
         return objectives.manifold_loss(self._clusters(block), *weights, block)
 
 
+@dataclass(eq=False, repr=False)
 class LDL_SCL(_Clustered):
     """KL divergence, with a learned code c_i that ties each row to the clusters' means M_k.
 
@@ -137,26 +120,15 @@ class LDL_SCL(_Clustered):
         [1, 0]
     """
 
-    def __init__(
-        self,
-        alpha: float = 0.002,
-        *,
-        code_alpha: float = 0.002,
-        correlation_weight: float = 0.001,
-        n_clusters: int = 8,
-        standardize: bool = True,
-        max_iter: int = 1000,
-        tol: float | None = 1e-2,
-        random_state: Any = 0,
-    ) -> None:
-        self.alpha = alpha
-        self.code_alpha = code_alpha
-        self.correlation_weight = correlation_weight
-        self.n_clusters = n_clusters
-        self.standardize = standardize
-        self.max_iter = max_iter
-        self.tol = tol
-        self.random_state = random_state
+    alpha: float = 0.002
+    _: KW_ONLY
+    code_alpha: float = 0.002
+    correlation_weight: float = 0.001
+    n_clusters: int = 8
+    standardize: bool = True
+    max_iter: int = 1000
+    tol: float | None = 1e-2
+    random_state: Any = 0
 
     def _minimize(self, problem: LinearProblem, data: TrainingSet) -> tuple[Array, int, bool]:
         weights = self.alpha, self.code_alpha, self.correlation_weight

@@ -4,12 +4,15 @@ Both take `standardize`, `max_iter` and `tol` as `LinearClassifier` does, start 
 distribution, and have an unpenalised intercept. The default `alpha` suits scaled features.
 """
 
+from dataclasses import KW_ONLY, dataclass
+
 from softlabel.estimators.published.own_objective import OwnObjective
-from softlabel.solvers.label_order import pair_ranking_loss, percentile_loss
 from softlabel.solvers.linear import BlockLoss
+from softlabel.solvers.ranking_penalties import pair_ranking_loss, percentile_loss
 from softlabel.solvers.row_blocks import Block
 
 
+@dataclass(eq=False, repr=False)
 class LDL_LRR(OwnObjective):
     """KL divergence, plus a logistic loss on the order of each pair of labels.
 
@@ -28,25 +31,18 @@ class LDL_LRR(OwnObjective):
         [[0.3, 0.7], [0.7, 0.3]]
     """
 
-    def __init__(
-        self,
-        alpha: float = 30.0,
-        *,
-        ranking_weight: float = 0.01,
-        standardize: bool = True,
-        max_iter: int = 1000,
-        tol: float | None = None,
-    ) -> None:
-        self.alpha = alpha
-        self.ranking_weight = ranking_weight
-        self.standardize = standardize
-        self.max_iter = max_iter
-        self.tol = tol
+    alpha: float = 30.0
+    _: KW_ONLY
+    ranking_weight: float = 0.01
+    standardize: bool = True
+    max_iter: int = 1000
+    tol: float | None = None
 
     def _block_loss(self, block: Block) -> BlockLoss:
         return pair_ranking_loss(self.ranking_weight, block)
 
 
+@dataclass(eq=False, repr=False)
 class LDL_DPA(OwnObjective):
     """KL divergence, with a reward for mass on the truly higher labels, and the right variance.
 
@@ -64,22 +60,13 @@ class LDL_DPA(OwnObjective):
         [[0.3, 0.7], [0.7, 0.3]]
     """
 
-    def __init__(
-        self,
-        alpha: float = 30.0,
-        *,
-        ranking_weight: float = 0.001,
-        variance_weight: float = 0.001,
-        standardize: bool = True,
-        max_iter: int = 1000,
-        tol: float | None = None,
-    ) -> None:
-        self.alpha = alpha
-        self.ranking_weight = ranking_weight
-        self.variance_weight = variance_weight
-        self.standardize = standardize
-        self.max_iter = max_iter
-        self.tol = tol
+    alpha: float = 30.0
+    _: KW_ONLY
+    ranking_weight: float = 0.001
+    variance_weight: float = 0.001
+    standardize: bool = True
+    max_iter: int = 1000
+    tol: float | None = None
 
     def _block_loss(self, block: Block) -> BlockLoss:
         return percentile_loss(self.ranking_weight, self.variance_weight, block)

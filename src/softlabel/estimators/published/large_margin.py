@@ -4,10 +4,13 @@ All take `standardize`, `max_iter` and `tol` as `LinearClassifier` does, start f
 leave the intercept unpenalised so that the features' offsets do not matter.
 """
 
+from dataclasses import KW_ONLY, dataclass
+
 from softlabel import losses
 from softlabel.estimators.linear import LinearModel
 
 
+@dataclass(eq=False, repr=False)
 class LDL4C(LinearModel):
     """L1 loss weighted by each row's entropy, with one hinge against the strongest rival label.
 
@@ -27,27 +30,19 @@ class LDL4C(LinearModel):
         [1, 0]
     """
 
-    def __init__(
-        self,
-        alpha: float = 0.001,
-        *,
-        margin_weight: float = 0.1,
-        margin: float = 0.1,
-        standardize: bool = True,
-        max_iter: int = 1000,
-        tol: float | None = None,
-    ) -> None:
-        self.alpha = alpha
-        self.margin_weight = margin_weight
-        self.margin = margin
-        self.standardize = standardize
-        self.max_iter = max_iter
-        self.tol = tol
+    alpha: float = 0.001
+    _: KW_ONLY
+    margin_weight: float = 0.1
+    margin: float = 0.1
+    standardize: bool = True
+    max_iter: int = 1000
+    tol: float | None = None
 
     def _loss(self) -> losses.Loss:
         return losses.EntropyL1() + self.margin_weight * losses.RivalHinge(self.margin)
 
 
+@dataclass(eq=False, repr=False)
 class RWLM_LDL(LinearModel):
     """L1 loss weighted by entropy times degree, with a hinge against every other label.
 
@@ -67,30 +62,21 @@ class RWLM_LDL(LinearModel):
         [1, 0]
     """
 
-    def __init__(
-        self,
-        alpha: float = 0.0001,
-        *,
-        margin_weight: float = 1.0,
-        distribution_weight: float = 1.0,
-        margin: float = 0.1,
-        standardize: bool = True,
-        max_iter: int = 1000,
-        tol: float | None = None,
-    ) -> None:
-        self.alpha = alpha
-        self.margin_weight = margin_weight
-        self.distribution_weight = distribution_weight
-        self.margin = margin
-        self.standardize = standardize
-        self.max_iter = max_iter
-        self.tol = tol
+    alpha: float = 0.0001
+    _: KW_ONLY
+    margin_weight: float = 1.0
+    distribution_weight: float = 1.0
+    margin: float = 0.1
+    standardize: bool = True
+    max_iter: int = 1000
+    tol: float | None = None
 
     def _loss(self) -> losses.Loss:
         fit = self.distribution_weight * losses.EntropyL1(by_degree=True)
         return fit + self.margin_weight * losses.MarginHinge(self.margin)
 
 
+@dataclass(eq=False, repr=False)
 class LDLM(LinearModel):
     """The label distribution learning machine: LDL-HR's three terms, each with some slack.
 
@@ -108,24 +94,14 @@ class LDLM(LinearModel):
         [1, 0]
     """
 
-    def __init__(
-        self,
-        alpha: float = 0.001,
-        *,
-        margin_weight: float = 0.1,
-        rest_weight: float = 0.1,
-        margin: float = 0.01,
-        standardize: bool = True,
-        max_iter: int = 1000,
-        tol: float | None = None,
-    ) -> None:
-        self.alpha = alpha
-        self.margin_weight = margin_weight
-        self.rest_weight = rest_weight
-        self.margin = margin
-        self.standardize = standardize
-        self.max_iter = max_iter
-        self.tol = tol
+    alpha: float = 0.001
+    _: KW_ONLY
+    margin_weight: float = 0.1
+    rest_weight: float = 0.1
+    margin: float = 0.01
+    standardize: bool = True
+    max_iter: int = 1000
+    tol: float | None = None
 
     def _loss(self) -> losses.Loss:
         return (

@@ -6,6 +6,7 @@ same without the noise.
 """
 
 import math
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from softlabel.solvers.transformation import PairwiseMachines, fit_gaussians, pl
 _MOST_VALUES = 2**25
 
 
+@dataclass(eq=False, repr=False)
 class PT_Bayes(SoftLabelClassifier):
     """Bayes' rule, with a Gaussian over the features for each label.
 
@@ -42,9 +44,9 @@ class PT_Bayes(SoftLabelClassifier):
         [[0.3, 0.7], [0.7, 0.3]]
     """
 
-    def __init__(self, smoothing: float = 0.1, *, covariance: str | None = None) -> None:
-        self.smoothing = smoothing
-        self.covariance = covariance
+    smoothing: float = 0.1
+    _: KW_ONLY
+    covariance: str | None = None
 
     def _fit(self, data: TrainingSet) -> Predictor:
         fits = data.y.shape[1] * data.X.shape[1] ** 2 <= _MOST_VALUES
@@ -56,6 +58,7 @@ class PT_Bayes(SoftLabelClassifier):
         return fit_gaussians(data, self.smoothing, full=fits and self.covariance != "diagonal")
 
 
+@dataclass(eq=False, repr=False)
 class PT_SVM(SoftLabelClassifier):
     """An RBF support-vector machine for each pair of labels, coupled into probabilities.
 
@@ -84,24 +87,14 @@ class PT_SVM(SoftLabelClassifier):
         [1, 0]
     """
 
-    def __init__(
-        self,
-        C: float = 1.0,
-        *,
-        gamma: float | None = None,
-        max_centres: int = 500,
-        standardize: bool = True,
-        max_iter: int = 1000,
-        tol: float | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.C = C
-        self.gamma = gamma
-        self.max_centres = max_centres
-        self.standardize = standardize
-        self.max_iter = max_iter
-        self.tol = tol
-        self.random_state = random_state
+    C: float = 1.0
+    _: KW_ONLY
+    gamma: float | None = None
+    max_centres: int = 500
+    standardize: bool = True
+    max_iter: int = 1000
+    tol: float | None = None
+    random_state: Any = 0
 
     def _fit(self, data: TrainingSet) -> Predictor:
         n_centres, n_pairs = min(self.max_centres, len(data)), math.comb(data.y.shape[1], 2)

@@ -1,5 +1,6 @@
 """The field's own nonlinear models: LDLF, CPNN and StructRF. They always scale the features."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from softlabel.estimators.base import SoftLabelClassifier
@@ -29,6 +30,7 @@ class _InRounds(SoftLabelClassifier):
         raise NotImplementedError
 
 
+@dataclass(eq=False, repr=False)
 class LDLF(_InRounds):
     """Label distribution learning forests: soft trees on a shared linear map of the features.
 
@@ -55,28 +57,20 @@ class LDLF(_InRounds):
         [1, 0]
     """
 
-    def __init__(
-        self,
-        n_estimators: int = 5,
-        *,
-        depth: int = 6,
-        learning_rate: float = 0.03,
-        max_iter: int = 250,
-        early_stopping: bool = True,
-        random_state: Any = 0,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.depth = depth
-        self.learning_rate = learning_rate
-        self.max_iter = max_iter
-        self.early_stopping = early_stopping
-        self.random_state = random_state
+    n_estimators: int = 5
+    _: KW_ONLY
+    depth: int = 6
+    learning_rate: float = 0.03
+    max_iter: int = 250
+    early_stopping: bool = True
+    random_state: Any = 0
 
     def _rounds(self, seed: int) -> Rounds:
         shape = self.n_estimators, self.depth
         return lambda data: soft_tree_rounds(data, *shape, self.learning_rate, seed)
 
 
+@dataclass(eq=False, repr=False)
 class CPNN(_InRounds):
     """The conditional probability network, which takes the label's number as one more input.
 
@@ -100,25 +94,18 @@ class CPNN(_InRounds):
         [1, 0]
     """
 
-    def __init__(
-        self,
-        n_hidden: int = 64,
-        *,
-        free_labels: bool = False,
-        max_iter: int = 500,
-        early_stopping: bool = True,
-        random_state: Any = 0,
-    ) -> None:
-        self.n_hidden = n_hidden
-        self.free_labels = free_labels
-        self.max_iter = max_iter
-        self.early_stopping = early_stopping
-        self.random_state = random_state
+    n_hidden: int = 64
+    _: KW_ONLY
+    free_labels: bool = False
+    max_iter: int = 500
+    early_stopping: bool = True
+    random_state: Any = 0
 
     def _rounds(self, seed: int) -> Rounds:
         return lambda data: conditional_rounds(data, self.n_hidden, self.free_labels, seed)
 
 
+@dataclass(eq=False, repr=False)
 class StructRF(SoftLabelClassifier):
     """A structured random forest: each node splits its rows' distributions into two clusters.
 
@@ -141,18 +128,11 @@ class StructRF(SoftLabelClassifier):
         [[0.3, 0.7], [0.7, 0.3]]
     """
 
-    def __init__(
-        self,
-        n_estimators: int = 20,
-        *,
-        max_depth: int = 20,
-        min_samples_split: int = 5,
-        random_state: Any = 0,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.random_state = random_state
+    n_estimators: int = 20
+    _: KW_ONLY
+    max_depth: int = 20
+    min_samples_split: int = 5
+    random_state: Any = 0
 
     def _fit(self, data: TrainingSet) -> Predictor:
         shape = self.n_estimators, self.max_depth, self.min_samples_split

@@ -5,6 +5,7 @@ intercept. The default penalties suit scaled features.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 import numpy as np
@@ -15,9 +16,10 @@ from softlabel.model.predictor import Predictor
 from softlabel.solvers.design import Design
 from softlabel.solvers.linear import LinearProblem
 from softlabel.solvers.training_set import TrainingSet
-from softlabel.solvers.weight_structure import CorrelatedWeights, label_coupling, select_features
+from softlabel.solvers.weight_penalties import CorrelatedWeights, label_coupling, select_features
 
 
+@dataclass(eq=False, repr=False)
 class LDLLC(OwnObjective):
     """Cross-entropy, with the weights of correlated labels drawn together and others pushed apart.
 
@@ -36,26 +38,19 @@ class LDLLC(OwnObjective):
         [[0.3, 0.7], [0.7, 0.3]]
     """
 
-    def __init__(
-        self,
-        alpha: float = 30.0,
-        *,
-        correlation_weight: float = 0.01,
-        standardize: bool = True,
-        max_iter: int = 1000,
-        tol: float | None = None,
-    ) -> None:
-        self.alpha = alpha
-        self.correlation_weight = correlation_weight
-        self.standardize = standardize
-        self.max_iter = max_iter
-        self.tol = tol
+    alpha: float = 30.0
+    _: KW_ONLY
+    correlation_weight: float = 0.01
+    standardize: bool = True
+    max_iter: int = 1000
+    tol: float | None = None
 
     def _minimize(self, problem: LinearProblem, data: TrainingSet) -> tuple[Array, int, bool]:
         weights = CorrelatedWeights(problem, self.alpha, self.correlation_weight)
         return weights.solve(self._stopping(convex=False))
 
 
+@dataclass(eq=False, repr=False)
 class LDLSF(OwnObjective):
     """Least squares with features that are specific to one label, and features that all share.
 
@@ -75,22 +70,13 @@ class LDLSF(OwnObjective):
         [True, False, False]
     """
 
-    def __init__(
-        self,
-        specific_weight: float = 1.0,
-        *,
-        shared_weight: float = 1.5,
-        correlation_weight: float = 0.001,
-        standardize: bool = True,
-        max_iter: int = 5000,
-        tol: float | None = None,
-    ) -> None:
-        self.specific_weight = specific_weight
-        self.shared_weight = shared_weight
-        self.correlation_weight = correlation_weight
-        self.standardize = standardize
-        self.max_iter = max_iter
-        self.tol = tol
+    specific_weight: float = 1.0
+    _: KW_ONLY
+    shared_weight: float = 1.5
+    correlation_weight: float = 0.001
+    standardize: bool = True
+    max_iter: int = 5000
+    tol: float | None = None
 
     @classmethod
     def _fit_each(cls, models: Sequence[Self], data: TrainingSet) -> Iterator[Predictor]:

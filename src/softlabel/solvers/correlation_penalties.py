@@ -10,8 +10,7 @@ from sklearn.cluster import KMeans
 
 from softlabel._types import Array
 from softlabel.losses import CrossEntropy, SquaredError
-from softlabel.solvers.linear import BlockLoss
-from softlabel.solvers.penalised import penalised
+from softlabel.solvers.linear import BlockLoss, penalised
 from softlabel.solvers.row_blocks import Block
 
 # Singular values are taken as sqrt(s^2 + this^2), which rounds off the nuclear norm's kinks.
