@@ -1,8 +1,9 @@
 """The figures of docs/deciding.md, on the real vote files in ../shared/votes.
 
-    python benchmarks/deciding.py sets|ordered|questions [SPLITS]
+    python benchmarks/deciding.py sets|recall|ordered|questions [SPLITS]
 
-Every model is the default of `sl.train`, and every split holds out a fifth of the groups.
+Every model is the default of `sl.train`. A split holds out a fifth of the groups, or for `recall`
+half or more. After SPLITS, `recall` takes the names of the data sets to run.
 """
 
 import sys
@@ -16,7 +17,6 @@ import softlabel as sl
 from softlabel import targets
 from softlabel.estimators.base import Training, predict_with_each
 from softlabel.experiment.splits import Partition
-from softlabel.model import decisions
 
 COVERAGES = (0.8, 0.9, 0.95)
 UTTERANCES = "prev_agent,prev_user,agent,user"
@@ -35,9 +35,12 @@ def show(title, header, rows):
         print(f"  {name:44}{mean:9.4f} ± {error:.4f}", flush=True)
 
 
+def read_vowels():
+    return sl.read(FOLDER / "vowels.csv", labels="ae..uw", features="dur..f3_8", group="speaker")
+
+
 def sets(splits=10):
-    vowels = sl.read(FOLDER / "vowels.csv", labels="ae..uw", features="dur..f3_8", group="speaker")
-    for data, bounds in [(vowels, (0.03, 0.05)), (read_amazon(), (0.1, 0.2))]:
+    for data, bounds in [(read_vowels(), (0.03, 0.05)), (read_amazon(), (0.1, 0.2))]:
         rows = []
         for seed in range(splits):
             train, test = split(data, seed)
@@ -58,12 +61,51 @@ def decided(model, test, bounds):
         )
     errors = 1 - targets.degree_of(test.y, targets.top_label(p))
     for bound in bounds:
-        least = held_out.least_sure(bound, np.full(p.shape[1], np.nan))
-        kept = decisions.reach(p.max(axis=1), least)
+        kept = ~model.decide(test.X, max_error=bound, allow_drift=True)["defer"].to_numpy()
         row[f"{bound}: deferred"] = 1 - kept.mean()
         row[f"{bound}: error of the rest"] = errors[kept].mean() if kept.any() else np.nan
         row[f"{bound}: splits over the bound"] = row[f"{bound}: error of the rest"] > bound
     return row
+
+
+def recall(splits=10, *names):
+    """Both promises on new items. Training takes half of the groups, or 4,000 items."""
+    opinions = FOLDER.parent / "opinions"
+
+    def tweets(name):
+        votes, items = opinions / name / "votes.csv", opinions / name / "items.csv"
+        return sl.read(votes, id="item", vote="vote", join=items, features="text")
+
+    cases = {
+        "hs-brexit": (lambda: tweets("hs-brexit"), "1", 0.1),
+        "md-agreement": (lambda: rarer(tweets("md-agreement"), 1), "1", 0.1),
+        "amazon": (read_amazon, "neutral", 0.2),
+        "vowels": (read_vowels, "ah", 0.05),
+    }
+    for name in names or cases:
+        read, label, bound = cases[name]
+        data, rows = read(), []
+        column = data.labels.index(label)
+        for seed in range(splits):
+            share = max(0.5, 1 - 4000 / len(data.y))
+            train, test = (data.take(part) for part in Partition(seed, share).rows(data))
+            model = sl.train(train, max_error=bound, recall={label: 0.7})
+            found = model.decide(test.X, allow_drift=True)
+            chosen = np.array([data.labels.index(one) for one in found["label"]])
+            deferred, votes = found["defer"].to_numpy(), test.counts[:, column]
+            error = 1 - targets.degree_of(test.y, chosen)[~deferred].mean()
+            caught = votes[deferred | (chosen == column)].sum() / votes.sum()
+            rows.append([deferred.mean(), error, caught, not error > bound, caught >= 0.7])
+        rarity = data.counts[:, column].sum() / data.counts.sum()
+        title = f"{name}: {len(train.y):,} items, {label!r} has {rarity:.1%}, --max-error {bound}"
+        show(title, ["deferred", "error of the rest", "recall", "error held", "recall held"], rows)
+
+
+def rarer(data, column):
+    """Three of each item's votes; of the items whose majority has the label, one in twenty."""
+    rng = np.random.default_rng(0)
+    is_kept = (data.y[:, column] < 0.5) | (rng.random(len(data.y)) < 0.05)
+    return scarce(data.take(np.flatnonzero(is_kept)), 0, is_kept.sum())
 
 
 def ordered(splits=10):
@@ -94,9 +136,9 @@ def ordered(splits=10):
         show(title, ["EMD", "EMD, ordered", "KL", "KL, ordered", "ratio of the EMDs"], rows)
 
 
-def scarce(data, seed):
+def scarce(data, seed, n_items=300):
     rng = np.random.default_rng(seed)
-    data = data.take(rng.choice(len(data.y), 300, replace=False))
+    data = data.take(rng.choice(len(data.y), n_items, replace=False))
     counts = np.array([rng.multivariate_hypergeometric(row, 3) for row in data.counts.astype(int)])
     return replace(data, y=counts / 3, counts=counts, votes=None, weights=None)
 
@@ -136,4 +178,6 @@ def questions(splits=1):
 
 
 if __name__ == "__main__":
-    {"sets": sets, "ordered": ordered, "questions": questions}[sys.argv[1]](*map(int, sys.argv[2:]))
+    {"sets": sets, "recall": recall, "ordered": ordered, "questions": questions}[sys.argv[1]](
+        *map(int, sys.argv[2:3]), *sys.argv[3:]
+    )

@@ -6,7 +6,7 @@ from scipy.special import softmax
 
 import softlabel as sl
 from softlabel import targets
-from softlabel.model.decisions import HeldOut, choose, reach
+from softlabel.model.decisions import HeldOut, choose
 
 NONE = np.full(4, np.nan)
 
@@ -33,13 +33,13 @@ def test_the_promises_hold_even_for_a_model_that_is_far_too_sure():
         coverages.append([covered(held_out.label_sets(p, c), true) for c in (0.8, 0.9, 0.95)])
         hard = HeldOut.of(held_out.predicted, targets.top_shares(held_out.shares))
         of_majority.append(covered(hard.label_sets(p, 0.9), true))
-        kept = reach(p.max(axis=1), held_out.least_sure(0.25, NONE))
-        assert 0.2 < kept.mean() < 0.95
+        kept = ~held_out.deferral(0.25, NONE, NONE).of(p, p.argmax(axis=1))
+        assert 0.1 < kept.mean() < 0.95
         errors.append(sl.metrics.error_probability(true[kept], p[kept]))
     assert np.mean(coverages, axis=0) == pytest.approx([0.803, 0.903, 0.953], abs=0.004)
     assert np.mean(of_majority) < 0.85
-    assert 0.21 < np.mean(errors) < 0.25
-    assert np.mean(np.array(errors) > 0.25) <= 0.15
+    assert 0.2 < np.mean(errors) < 0.25
+    assert np.mean(np.array(errors) > 0.25) <= 0.1
 
 
 @pytest.mark.parametrize(("method", "calibrate"), [("kernel", None), ("sa-bfgs", True)])
@@ -67,8 +67,8 @@ def test_a_cutoff_worked_by_hand():
 def test_equally_sure_items_are_kept_or_deferred_together():
     shares = np.repeat([[1.0, 0, 0, 0], [0, 1.0, 0, 0]], 200, axis=0)
     held_out = HeldOut.of(np.tile([0.7, 0.1, 0.1, 0.1], (400, 1)), shares)
-    assert held_out.least_sure(0.3, NONE) == np.inf
-    assert held_out.least_sure(0.6, NONE) == pytest.approx(0.7)
+    assert held_out.deferral(0.3, NONE, NONE).least_sure == np.inf
+    assert held_out.deferral(0.6, NONE, NONE).least_sure == pytest.approx(0.7)
 
 
 def test_a_label_is_chosen_just_when_it_reaches_its_threshold():

@@ -2,30 +2,38 @@
 
 import asyncio
 import base64
+import re
+import socket
 import tempfile
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
+from itertools import compress
 from pathlib import Path
 from typing import Annotated, Any, Generic, TypeVar
 
+import numpy as np
+import uvicorn
 from fastapi import FastAPI, HTTPException, Request
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from starlette.requests import ClientDisconnect
 
-from softlabel._types import Array
 from softlabel._version import __version__
 from softlabel.data.counting.multilabel import TICKS
 from softlabel.errors import InputError, InputWarning
-from softlabel.experiment.predict import predict_each
+from softlabel.experiment.predict import far_items, predict_each, unlike_training
 from softlabel.model.fitted import Model
+from softlabel.model.rules import Decisions, within
 from softlabel.pretrained.feature_cache import nothing_kept
-from softlabel.targets import top_label
 
 MOST_BYTES, MOST_ROWS = 16 * 2**20, 10_000
 _TOO_LARGE, _BAD_ROWS = 413, 422
 _MOST_LEVELS_SHOWN = 20
+_FEW_ROWS, _PATIENCE_SECONDS = 20, 2.0
+_RULES_ARE_FIXED = "Rules such as max_error are those of the model, or of the server's flags."
+_DATA_URL = re.compile(r"^\s*data:[^,]*;base64,", re.IGNORECASE)
 _BLACK_PIXEL = b"P6 1 1 255 \0\0\0"
 _CELLS: dict[str, dict[str, Any]] = {
     "number": {"type": ["number", "string", "null"], "examples": [1.5]},
@@ -37,23 +45,33 @@ _CELLS: dict[str, dict[str, Any]] = {
 
 
 class _Records(BaseModel):
+    model_config = ConfigDict(extra="forbid")
     rows: Annotated[list[dict[str, Any]], Field(fail_fast=True)]
 
 
 class _Matrix(BaseModel):
+    model_config = ConfigDict(extra="forbid")
     rows: Annotated[list[Annotated[list[float], Field(fail_fast=True)]], Field(fail_fast=True)]
 
 
 class Prediction(BaseModel):
-    """The most probable label, and the probability of each."""
+    """The chosen label, and the probability of each. The other keys come with scales and rules."""
 
     label: str
     probabilities: dict[str, float]
+    mean: float | None = None
+    sd: float | None = None
+    set: list[str] | None = None
+    defer: bool | None = None
 
 
 class Ticks(BaseModel):
-    """The labels that most annotators would tick, and the chance that one ticks each."""
+    """The labels to tick, and the chance that an annotator ticks each.
 
+    Rules add the keys `LABEL.set` and `LABEL.defer`.
+    """
+
+    model_config = ConfigDict(extra="allow")
     labels: list[str]
     probabilities: dict[str, float]
 
@@ -86,6 +104,8 @@ def create_app(model: Model, allow_drift: bool = False) -> FastAPI:
         answer, labels = Answer[ByQuestion], {"questions": service.labels}
     else:
         answer, labels = Answer[Prediction], {"labels": service.labels[""]}
+    if model.rules:
+        labels["rules"] = model.rules.to_dict()
     # One request at a time bounds the memory, and keeps each one's warnings its own.
     worker = ThreadPoolExecutor(1)
     body = {"required": True, "content": {"application/json": {"schema": service.schema()}}}
@@ -99,6 +119,8 @@ def create_app(model: Model, allow_drift: bool = False) -> FastAPI:
     )
     async def predict(request: Request) -> JSONResponse:
         """Predict a label, and each label's probability, for every row."""
+        if key := next(iter(request.query_params), None):
+            raise HTTPException(_BAD_ROWS, f"The address takes no {key!r}. {_RULES_ARE_FIXED}")
         content = await _body_of(request)
         return await asyncio.wrap_future(worker.submit(service.answer, content))
 
@@ -110,6 +132,33 @@ def create_app(model: Model, allow_drift: bool = False) -> FastAPI:
     return app
 
 
+def run(app: FastAPI, listener: socket.socket) -> None:
+    """Answer requests until the process is told to end."""
+    _Server(uvicorn.Config(app, log_level="warning")).run([listener])
+
+
+class _Server(uvicorn.Server):
+    """As it ends, it finishes the predictions under way, but waits for no stalled client."""
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        dropping = asyncio.create_task(self._drop_stalled())
+        await super().shutdown(sockets)
+        dropping.cancel()
+
+    async def _drop_stalled(self) -> None:
+        idle: set[Any] = set()
+        while True:
+            before, idle = idle, set(filter(_waits_for_client, self.server_state.connections))
+            for connection in before & idle:
+                connection.transport.abort()
+            await asyncio.sleep(_PATIENCE_SECONDS)
+
+
+def _waits_for_client(connection: Any) -> bool:
+    cycle = getattr(connection, "cycle", None)
+    return bool(cycle is None or cycle.more_body or connection.transport.get_write_buffer_size())
+
+
 async def _body_of(request: Request) -> bytearray:
     """The body, refused as soon as it is declared or seen to be too large."""
     refusal = HTTPException(
@@ -118,10 +167,13 @@ async def _body_of(request: Request) -> bytearray:
     if int(request.headers.get("content-length", 0)) > MOST_BYTES:
         raise refusal
     content = bytearray()
-    async for part in request.stream():
-        content += part
-        if len(content) > MOST_BYTES:
-            raise refusal
+    try:
+        async for part in request.stream():
+            content += part
+            if len(content) > MOST_BYTES:
+                raise refusal
+    except ClientDisconnect:
+        raise HTTPException(_BAD_ROWS, "The connection ended before the body did.") from None
     return content
 
 
@@ -135,15 +187,15 @@ class _Service:
         self.takes_matrix = encoder is None and model.inputs.count > 0
         if encoder is not None:  # so that a pretrained model loads, or fails to, before any request
             images = {name: _BLACK_PIXEL for name, kind in self.kinds.items() if kind == "image"}
-            self._predict([dict.fromkeys(self.kinds) | images])
+            self._decide([dict.fromkeys(self.kinds) | images], allow_drift=True)
 
     def answer(self, content: bytearray) -> JSONResponse:
         try:
-            predicted, cautions = self._predict(self._rows(content))
+            decided, cautions = self._decide(self._rows(content), self.allow_drift)
         except InputError as error:
             raise HTTPException(_BAD_ROWS, str(error)) from None
-        each = [_predictions(self.labels[question], p) for question, p in predicted.items()]
-        rows = (dict(zip(predicted, row, strict=True)) for row in zip(*each, strict=True))
+        each = map(_predictions, decided.values())
+        rows = (dict(zip(decided, row, strict=True)) for row in zip(*each, strict=True))
         predictions = list(map(_ticks if self.model.is_multi_label else _answers, rows))
         return JSONResponse(
             {"predictions": predictions} | ({"warnings": cautions} if cautions else {})
@@ -159,7 +211,12 @@ class _Service:
             row = {"type": "array", "items": {"type": "number"}}
             row |= dict.fromkeys(["minItems", "maxItems"], self.model.inputs.count)
         rows = {"type": "array", "items": row, "maxItems": MOST_ROWS}
-        return {"type": "object", "properties": {"rows": rows}, "required": ["rows"]}
+        return {
+            "type": "object",
+            "properties": {"rows": rows},
+            "required": ["rows"],
+            "additionalProperties": False,
+        }
 
     def _rows(self, content: bytearray) -> list[Any]:
         form = _Matrix if self.takes_matrix else _Records
@@ -169,7 +226,12 @@ class _Service:
             first = error.errors()[0]
             place = ".".join(map(str, first["loc"])) or "The body"
             shape = "[number, ...]" if self.takes_matrix else '{"column": value}'
-            raise InputError(f'{place}: {first["msg"]}. Send {{"rows": [{shape}]}}.') from None
+            remedy = f'Send {{"rows": [{shape}]}}.'
+            if first["type"] == "extra_forbidden":
+                raise InputError(
+                    f"The key {place!r} is unknown. {remedy} {_RULES_ARE_FIXED}"
+                ) from None
+            raise InputError(f"{place}: {first['msg']}. {remedy}") from None
         if len(rows) > MOST_ROWS:
             raise HTTPException(_TOO_LARGE, f"Send at most {MOST_ROWS:,} rows at a time.")
         check = self._numbers if self.takes_matrix else self._record
@@ -196,22 +258,40 @@ class _Service:
             record[key] = _image(row[key], name, number) if kind == "image" else row[key]
         return record
 
-    def _predict(self, rows: list[Any]) -> tuple[dict[str, Array], list[str]]:
+    def _decide(self, rows: list[Any], allow_drift: bool) -> tuple[dict[str, Decisions], list[str]]:
+        """Where the rules promise something, rows unlike training are deferred, not refused."""
         has_images = "image" in self.kinds.values()
         with (
             nothing_kept(),
             warnings.catch_warnings(record=True, action="always") as caught,
             _images_in_files(rows) if has_images else nullcontext(rows) as readable,
         ):
-            predicted = predict_each(self.model, readable, len(rows), self.allow_drift)
-        return predicted, [str(one.message) for one in caught if one.category is InputWarning]
+            given = self.model, readable, len(rows)
+            predicted = predict_each(*given, allow_drift or self.model.rules.promises)
+            unlike, cause = far_items(*given, allow_drift), unlike_training(*given, allow_drift)
+        cautions = [str(one.message) for one in caught if one.category is InputWarning]
+        # Among a few rows, one that is far out is enough to make the whole seem so.
+        if cause and (len(rows) >= _FEW_ROWS or not unlike.any()):
+            unlike = np.ones(len(rows), bool)
+            cautions.append(f"Nothing is ruled out or settled for any row. {cause}")
+        elif unlike.any():
+            numbers = ", ".join(map(str, np.flatnonzero(unlike)))
+            cautions.append(
+                f"Nothing is ruled out or settled for rows far outside training: {numbers}."
+            )
+        return self.model.apply_rules(predicted, unlike), list(dict.fromkeys(cautions))
 
 
-def _predictions(labels: list[str], probabilities: Array) -> list[dict[str, Any]]:
-    return [
-        {"label": labels[top], "probabilities": dict(zip(labels, row, strict=True))}
-        for top, row in zip(top_label(probabilities), probabilities.tolist(), strict=True)
+def _predictions(decided: Decisions) -> list[dict[str, Any]]:
+    labels = decided.labels
+    predictions: list[dict[str, Any]] = [
+        {"label": labels[chosen], "probabilities": dict(zip(labels, row, strict=True))}
+        for chosen, row in zip(decided.chosen, decided.probabilities.tolist(), strict=True)
     ]
+    for name, values in decided.further_columns():
+        for prediction, value in zip(predictions, values.tolist(), strict=True):
+            prediction[name] = list(compress(labels, value)) if name == "set" else value
+    return predictions
 
 
 def _answers(row: dict[str, Any]) -> Any:
@@ -225,6 +305,7 @@ def _ticks(row: dict[str, Any]) -> Any:
     return {
         "labels": [label for label, one in row.items() if one["label"] == yes],
         "probabilities": {label: one["probabilities"][yes] for label, one in row.items()},
+        **{within(label, key): one[key] for label, one in row.items() for key in list(one)[2:]},
     }
 
 
@@ -254,7 +335,8 @@ def _stems(name: str) -> list[str]:
 
 def _image(cell: Any, name: str, number: int) -> bytes:
     try:
-        return base64.b64decode(cell, validate=True)
+        text = "".join(_DATA_URL.sub("", cell, count=1).split())
+        return base64.b64decode(text, validate=True)
     except (TypeError, ValueError):
         raise InputError(
             f"In row {number}, the column {name!r} is not base64. Send the image file's bytes; "

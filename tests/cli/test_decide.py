@@ -5,6 +5,9 @@ import json
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import softlabel as sl
 
@@ -39,6 +42,50 @@ def test_the_rules_add_their_columns_last_and_agree_with_the_library(softlabel, 
 def test_a_rule_that_cannot_be_kept_is_refused(softlabel, votes, rule, cause):
     softlabel(f"{FIT} --no-tune --no-calibrate")
     assert cause in softlabel(f"predict m.slm votes.csv {rule}", status=2).err
+
+
+@pytest.mark.parametrize(
+    ("rule", "cause"),
+    [("--recall e=0.7", "'e'"), ("--recall 0.7", "LABEL=F"), ("--max-error 10", "below 1")],
+)
+def test_fit_refuses_a_bad_rule_before_it_trains(softlabel, votes, monkeypatch, rule, cause):
+    monkeypatch.setattr("softlabel.training.recipe.Recipe.fit", None)
+    assert cause in softlabel(f"{FIT} {rule}", status=2).err
+
+
+def test_a_flag_replaces_the_kept_rule_of_its_kind_alone(softlabel, votes):
+    told = softlabel(f"{FIT} --no-tune --max-error 0.4 --recall d=0.9").err
+    assert "% of the work to a person" in told
+    kept, both, looser, none = (
+        softlabel(f"predict m.slm votes.csv {flags}")
+        for flags in ("", "--coverage 0.8", "--max-error 0.9", "--no-rules")
+    )
+    assert both.frame().drop("set").equals(kept.frame())
+    assert "Decided by --max-error 0.9 --recall d=0.9." in looser.err
+    assert 0 < looser.frame()["defer"].sum() <= kept.frame()["defer"].sum()
+    assert none.frame().columns == ["id", "label", *"abcd"]
+    assert not sl.load("m.slm").decide(votes, max_error=0.9, recall={})["defer"].any()
+
+
+def test_decide_takes_rows_in_any_form_and_finds_their_ids(softlabel, votes):
+    softlabel(f"{FIT} --no-tune --max-error 0.4")
+    model, rows = sl.load("m.slm"), votes[5:8]
+    expected = model.decide(rows)
+    assert expected["id"].to_list() == ["005", "006", "007"]
+    for form in (rows.to_dicts(), rows.to_dict(as_series=False)):
+        assert model.decide(form).equals(expected)
+    assert model.decide(rows.row(0, named=True))["id"].to_list() == ["005"]
+    assert model.decide(rows.drop("item"))["id"].to_list() == ["1", "2", "3"]
+    assert model.decide(rows[:0]).schema == model.decide([]).schema == expected.schema
+
+
+def test_a_pipeline_decides_through_its_own_steps(soft_data):
+    X, y = soft_data
+    pipeline = make_pipeline(StandardScaler(), LogisticRegression())
+    model = sl.train(sl.Data.from_arrays(50 + X, y), pipeline, max_error=0.5)
+    found = model.decide(50 + X)
+    np.testing.assert_allclose(found[:, 2:-1], model.predict_proba(50 + X))
+    assert not found["defer"].all()
 
 
 def test_votes_of_another_shape_are_refused(softlabel, votes):

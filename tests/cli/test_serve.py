@@ -1,5 +1,6 @@
 """`softlabel serve`, as a real process on loopback."""
 
+import base64
 import http.client
 import json
 import re
@@ -7,7 +8,7 @@ import signal
 import socket
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import numpy as np
 import polars as pl
@@ -39,9 +40,10 @@ def model_file(tmp_path_factory):
     return path
 
 
-@pytest.fixture(scope="module")
-def port(model_file):
-    command = [sys.executable, "-c", MAIN, "serve", model_file, "--port", "0"]
+@contextmanager
+def served(*arguments):
+    """Yields the port. The server must then end at Ctrl-C, having printed nothing."""
+    command = [sys.executable, "-c", MAIN, "serve", *arguments, "--port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             yield int(re.search(r"http://127\.0\.0\.1:(\d+)/", server.stderr.readline())[1])
@@ -49,6 +51,12 @@ def port(model_file):
             assert server.communicate(timeout=60)[1] == "Interrupted.\n"
         finally:
             server.kill()
+
+
+@pytest.fixture(scope="module")
+def port(model_file):
+    with served(model_file) as port:
+        yield port
 
 
 def ask(port, path="/predict", body=None, headers=None):
@@ -77,6 +85,37 @@ def test_warnings_go_to_the_caller(port):
         assert "'shop'" in answer["warnings"][0]
 
 
+def test_a_lone_row_with_a_gap_draws_no_warning(port):
+    for name in ROW:
+        assert list(ask(port, body={"rows": [ROW | {name: None}]})[1]) == ["predictions"]
+
+
+def test_a_rule_in_the_address_is_refused(port):
+    assert ask(port, "/predict?max_error=0.1", {"rows": [ROW]})[0] == 422
+
+
+def test_flags_give_rules_and_clients_that_stall_or_leave_do_no_harm(model_file):
+    opening = b"POST /predict HTTP/1.1\r\nHost: a\r\nContent-Length: 99\r\n\r\n{"
+    with socket.socket() as stalled, served(model_file, "--threshold", "poor=0.00001") as port:
+        stalled.connect(("127.0.0.1", port))
+        stalled.sendall(opening)
+        with socket.create_connection(("127.0.0.1", port)) as leaving:
+            leaving.sendall(opening)
+        assert ask(port, "/health")[1]["rules"] == {"threshold": {"poor": 0.00001}}
+        (found,) = ask(port, body={"rows": [ROW]})[1]["predictions"]
+        assert (found["label"], found["probabilities"]["poor"] < 0.5) == ("poor", True)
+
+
+def test_base64_may_have_line_breaks_or_be_a_data_url():
+    content = bytes(range(200))
+    lines = base64.encodebytes(content).decode()
+    for cell in (lines, lines.replace("\n", "\r\n"), f"data:image/png;base64,{lines}"):
+        assert serving._image(cell, "photo", 0) == content
+    for cell in ("photos/a.png", "data:image/png,abcd", None, 5):
+        with pytest.raises(sl.InputError, match="not base64"):
+            serving._image(cell, "photo", 0)
+
+
 def test_health_and_a_description_made_from_the_inputs(port):
     health = {"status": "ok", "method": "sa-bfgs", "labels": ["good", "poor"]}
     assert ask(port, "/health") == (200, health)
@@ -95,6 +134,7 @@ def test_health_and_a_description_made_from_the_inputs(port):
         ({"rows": [ROW | {"price": 10**400}]}, "'price'"),
         ({"rows": [ROW | {"price": float("inf")}]}, "'price'"),
         ({"rows": [ROW, {"price": 1, "note": ""}]}, "Row 1 lacks the column 'shop'"),
+        ({"rows": [ROW], "max_error": 0.1}, "The key 'max_error' is unknown"),
         ({"rows": [ROW, "text"]}, "rows.1"),
         (ROW, '{"rows": '),
         ('{"rows": [', "Invalid JSON"),

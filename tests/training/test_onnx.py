@@ -1,6 +1,7 @@
 import json
 import unicodedata
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -200,3 +201,16 @@ def test_what_cannot_be_exported_is_named_and_pointed_to_serve(exported, soft_da
         with pytest.raises(sl.InputError, match=name):
             onnx_model.export(model, tmp_path / "m.onnx")
     assert not (tmp_path / "m.onnx").exists()
+
+
+def test_the_file_beside_the_graph_names_its_columns_and_labels(softlabel):
+    rows = pl.DataFrame({"heat": range(40), "site": ["N", "S"] * 20, "wear": [3, 1, 4, 1] * 10})
+    rows.with_columns(state=pl.Series(["ok"] * 20 + ["worn"] * 20)).write_csv("votes.csv")
+    softlabel("fit votes.csv --vote state --features heat,site,wear --method sa-bfgs -o m.slm")
+    for _ in range(2):
+        softlabel("export m.slm -o m.onnx")
+    found = json.loads(Path("m.onnx.json").read_text())
+    assert (found["features"], found["categories"]) == (["heat", "wear"], ["site"])
+    assert (found["outputs"], found["labels"]) == (["label", "probabilities"], ["ok", "worn"])
+    Path("m.onnx.json").write_text('{"my": "notes"}')
+    assert "--overwrite" in softlabel("export m.slm -o m.onnx", status=2).err

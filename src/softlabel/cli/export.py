@@ -4,18 +4,26 @@ from pathlib import Path
 
 from softlabel.cli.flags import Output, Overwrite
 from softlabel.cli.output import note
+from softlabel.cli.paths import check_replaceable, check_writable
 
 
 def export(model: Path, /, *, output: Output, overwrite: Overwrite = False) -> None:
-    """Write a model on numbers and categories as ONNX.
+    """Write a model on numbers and categories as ONNX, with its rules.
 
     Args:
         model: A model file, as written by fit.
-        output: The ONNX file to write.
+        output: The ONNX file to write. Its columns and labels are listed beside it, in NAME.json.
     """
     from softlabel.export import onnx_model
     from softlabel.io.table import listing
     from softlabel.persist.model_file import read_model
 
-    inputs, outputs = onnx_model.export(read_model(model), output)
-    note(f"Wrote {output}, with the inputs {listing(inputs)} and the outputs {listing(outputs)}.")
+    beside = onnx_model.description_of(output)
+    check_writable(beside, model)
+    is_ours = beside is not None and beside.is_file() and onnx_model.is_description(beside)
+    check_replaceable(beside, "export", overwrite or is_ours)
+    found = onnx_model.export(read_model(model), output)
+    inputs, outputs = listing(found["inputs"]), listing(found["outputs"])
+    note(f"Wrote {output}, with the inputs {inputs} and the outputs {outputs}.")
+    if beside:
+        note(f"Wrote {beside}, which gives the order of the columns and of the labels.")

@@ -7,7 +7,17 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 from softlabel.cli.data_options import DataFlags
-from softlabel.cli.flags import Embed, Output, Overwrite, Pretrained, Seed
+from softlabel.cli.flags import (
+    Coverage,
+    Embed,
+    MaxError,
+    Output,
+    Overwrite,
+    Pretrained,
+    Recall,
+    Seed,
+    Threshold,
+)
 from softlabel.cli.output import note, table
 from softlabel.errors import InputError
 
@@ -29,10 +39,14 @@ def fit(
     pretrained: Pretrained = False,
     target: Literal["votes", "consensus"] = "votes",
     gold: Path | None = None,
+    coverage: Coverage = None,
+    max_error: MaxError = None,
+    threshold: Threshold = None,
+    recall: Recall = None,
     overwrite: Overwrite = False,
     flags: DataFlags | None = None,
 ) -> None:
-    """Train a model on votes, and save it.
+    """Train a model on votes, and save it with any rules for deciding.
 
     Args:
         data: A file or folder of votes and inputs, or the name of a known data set.
@@ -56,6 +70,7 @@ def fit(
     model = train(
         data, method, set=_parse_settings(settings or []), tune=tune, calibrate=calibrate,
         metric=metric, seed=seed, embed=embed, pretrained=pretrained, target=target, gold=gold,
+        coverage=coverage, max_error=max_error, threshold=threshold, recall=recall,
         scratch=output.resolve().parent, **(flags or DataFlags()).options().to_dict(),
     )  # fmt: skip
     save(model, output)

@@ -22,6 +22,41 @@ Overwrite = Annotated[
 AllowDrift = Annotated[
     Switch, Parameter(help="Go on even if the inputs are plainly unlike those of training.")
 ]
+Coverage = Annotated[
+    float | None,
+    Parameter(
+        help="Add set: the fewest labels that hold one more person's vote this often, such as 0.9."
+    ),
+]
+MaxError = Annotated[
+    float | None,
+    Parameter(
+        help="Add defer, which marks the items to hand to a person so that the error probability "
+        "of the rest stays under this, such as 0.05."
+    ),
+]
+_ByLabel = Annotated[list[str] | None, Parameter(allow_leading_hyphen=True, json_list=False)]
+Threshold = Annotated[
+    _ByLabel,
+    Parameter(
+        help="Choose a label whenever its probability reaches a value: LABEL=0.2. May be repeated."
+    ),
+]
+Recall = Annotated[
+    _ByLabel,
+    Parameter(
+        help="Add defer, so that at least this share of the votes for a label fall on items that "
+        "get it or are deferred: LABEL=0.7. May be repeated."
+    ),
+]
+KeptRules = Annotated[
+    bool,
+    Parameter(
+        negative="--no-rules",
+        help="Whether to follow the rules that fit kept in the model. A rule that is given here "
+        "replaces the kept one of its kind.",
+    ),
+]
 AllowSeen = Annotated[
     Switch, Parameter(help="Also score the test items, and groups, that training has seen.")
 ]

@@ -3,13 +3,23 @@
 import socket
 from pathlib import Path
 
-from softlabel.cli.flags import AllowDrift
+from softlabel.cli.flags import AllowDrift, Coverage, KeptRules, MaxError, Recall, Threshold
 from softlabel.cli.output import note
 from softlabel.errors import InputError, import_extra
 
 
 def serve(
-    model: Path, /, *, host: str = "127.0.0.1", port: int = 8000, allow_drift: AllowDrift = False
+    model: Path,
+    /,
+    *,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    coverage: Coverage = None,
+    max_error: MaxError = None,
+    threshold: Threshold = None,
+    recall: Recall = None,
+    rules: KeptRules = True,
+    allow_drift: AllowDrift = False,
 ) -> None:
     """Answer requests for a model's predictions over HTTP, until Ctrl-C.
 
@@ -20,11 +30,13 @@ def serve(
         port: The port to listen on; 0 for any free one.
     """
     import_extra("fastapi", extra="serve", purpose="Serving a model")
-    uvicorn = import_extra("uvicorn", extra="serve", purpose="Serving a model")
+    import_extra("uvicorn", extra="serve", purpose="Serving a model")
     from softlabel.persist.model_file import read_model
-    from softlabel.serving import create_app
+    from softlabel.serving import create_app, run
 
-    app = create_app(read_model(model), allow_drift)
+    stored = read_model(model)
+    stored = stored.with_rules(stored.rules.replaced(coverage, max_error, threshold, recall, rules))
+    app = create_app(stored, allow_drift)
     family, shown = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
     if not host:  # to a socket, that means every address
         raise InputError("--host is empty. Give an address, or leave it out.")
@@ -39,4 +51,4 @@ def serve(
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         address = f"http://{shown}:{listener.getsockname()[1]}"
         note(f"Serving {model} at {address}/predict, which {address}/docs describes.")
-        uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
+        run(app, listener)

@@ -24,7 +24,6 @@ from softlabel.estimators.pretrained import Answer, Answering, PretrainedClassif
 from softlabel.losses import CrossEntropy
 from softlabel.matrices import View, is_sparse, stored_values
 from softlabel.model.blend import OnView
-from softlabel.model.decisions import HeldOut
 from softlabel.model.predictor import Predictor
 from softlabel.model.reshaped import Reshaped
 from softlabel.solvers.aiming import best_shape
@@ -328,7 +327,7 @@ class AutoClassifier(PretrainedClassifier):
                 row("blend with finetune", target, both.held_out, None, rows),
             ]
         predictor = blend if shape is None else Reshaped(blend, shape)
-        return Answer(predictor, HeldOut.of(blended, judged.y), beats_prior)
+        return Answer(predictor, judged.held_out(blended), beats_prior)
 
 
 def _on_equal_terms(held_out: Array, prior_held_out: Array) -> Array:

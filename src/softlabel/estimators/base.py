@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -26,7 +26,11 @@ from softlabel.estimators.parameters import check_parameters
 from softlabel.model.decisions import HeldOut
 from softlabel.model.fitted import Head, Model
 from softlabel.model.predictor import Predictor
+from softlabel.model.rules import ByLabel
 from softlabel.solvers.training_set import TrainingSet
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _MISSING_LABEL = "y holds a missing label (None, NaN or infinity). Leave those rows out."
 
@@ -141,6 +145,29 @@ class SoftLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self._check_fitted()
         with drift.allowed(allow_drift):
             return self.model_.heads[""].scores().label_sets(self.predict_proba(X), coverage)
+
+    def decide(
+        self,
+        X: Any,
+        *,
+        coverage: float | None = None,
+        max_error: float | None = None,
+        threshold: ByLabel | None = None,
+        recall: ByLabel | None = None,
+        rules: bool = True,
+        allow_drift: bool = False,
+    ) -> "pl.DataFrame":
+        """The table of `softlabel predict`, by the rules that `sl.train` kept or by these.
+
+        `Model.decide` describes the keywords.
+        """
+        self._check_fitted()
+        chosen = self.model_.rules.replaced(coverage, max_error, threshold, recall, rules)
+        model = self.model_.with_rules(chosen)
+        if type(self).predict_proba is SoftLabelClassifier.predict_proba:
+            return model.decide(X, allow_drift=allow_drift)
+        with drift.allowed(allow_drift):  # a wrapper has its own way from rows to probabilities
+            return model.table(X, {"": self.predict_proba(X)})
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The name of each feature that the inputs are encoded to: the columns of `coef_`.

@@ -15,7 +15,6 @@ from softlabel.estimators.parameters import check_parameters, chosen_loss
 from softlabel.estimators.pretrained import Answer, PretrainedClassifier, TunedSet
 from softlabel.io.frames import with_media
 from softlabel.io.kinds import kind_of
-from softlabel.model.decisions import HeldOut
 from softlabel.solvers.finetuning import FineTuning
 from softlabel.solvers.training_set import TrainingSet
 
@@ -109,7 +108,7 @@ class FineTunedClassifier(PretrainedClassifier):
             own = replace(data, started=time.monotonic())
             rival = auto._answer(own, ordered).predictor
         both = data.blended(rival)
-        return Answer(both.blend, HeldOut.of(both.held_out, data.held.y))
+        return Answer(both.blend, data.held.held_out(both.held_out))
 
 
 def _has_text_or_images(X: Any) -> bool:

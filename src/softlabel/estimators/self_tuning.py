@@ -9,7 +9,6 @@ from softlabel._progress import track
 from softlabel._threads import in_threads
 from softlabel.estimators.base import SoftLabelClassifier
 from softlabel.estimators.parameters import chosen_loss, generator
-from softlabel.model.decisions import HeldOut
 from softlabel.model.predictor import Predictor
 from softlabel.solvers.boosting import BoostSettings, boost
 from softlabel.solvers.forest import forest_members
@@ -29,7 +28,7 @@ class _Calibrated(SoftLabelClassifier):
         member = self._best_member(validation, rng)
         self.settings_ = {"model": member.name, **member.settings}
         stacked = stack([member], validation.judged, data.prior)
-        self._held_out = HeldOut.of(stacked.held_out, validation.judged.y)
+        self._held_out = validation.judged.held_out(stacked.held_out)
         return stacked.blend
 
     def _best_member(self, validation: Validation, rng: np.random.Generator) -> Member:
@@ -188,7 +187,7 @@ class BoostedClassifier(SoftLabelClassifier):
             held = grouped.folds(5, rng) == 0
             train, test = grouped.take(np.flatnonzero(~held)), grouped.take(np.flatnonzero(held))
             _, rounds, predicted = boost(train, settings, seed, test)
-            self._held_out = HeldOut.of(predicted, test.y)
+            self._held_out = test.held_out(predicted)
         model, self.n_iter_, _ = boost(data, replace(settings, rounds=rounds), seed)
         if self.early_stopping and rounds == self.n_estimators:
             self._warn_stopped_short("n_estimators")

@@ -7,7 +7,6 @@ import numpy as np
 
 from softlabel.estimators.base import SoftLabelClassifier
 from softlabel.matrices import is_sparse
-from softlabel.model.decisions import HeldOut
 from softlabel.model.layers import Constant
 from softlabel.model.nearby import Neighbours
 from softlabel.model.predictor import Predictor
@@ -30,7 +29,7 @@ class PriorClassifier(SoftLabelClassifier):
 
     def _fit(self, data: TrainingSet) -> Predictor:
         prior = smoothed_prior(data.y, data.weights)
-        self._held_out = HeldOut.of(np.tile(prior, (len(data), 1)), data.y)
+        self._held_out = data.held_out(np.tile(prior, (len(data), 1)))
         return Constant(prior)
 
     def __sklearn_tags__(self) -> Any:

@@ -2,58 +2,88 @@
 
 import json
 import os
+import re
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from softlabel._files import replacing
+from softlabel._files import check_target, replacing
 from softlabel._types import Array
 from softlabel.columns.columns import Numbers
 from softlabel.columns.encoder import TableEncoder
 from softlabel.export.onnx_categories import one_hot
 from softlabel.export.onnx_graph import Graph, NotExportableError, Value, side_by_side
 from softlabel.export.onnx_predictors import probabilities_of
+from softlabel.export.onnx_rules import decisions_of
 from softlabel.model.fitted import Head, Model
+from softlabel.model.rules import Policy
 
 _KINDS = ("number", "category")
 
 
-def export(model: Model, path: str | os.PathLike[str]) -> tuple[list[str], list[str]]:
-    """Write a graph, and return the names of its inputs and of its outputs.
+def export(model: Model, path: str | os.PathLike[str]) -> dict[str, Any]:
+    """Write a graph, and its description in the file `description_of(path)`. Returns the latter.
 
     The inputs are `features` (rows x numbers, NaN for a gap) and `categories` (rows x strings,
-    empty for a gap), where the model has any. The outputs are `label` and `probabilities`; with
-    several questions, `Q.label` and `Q.probabilities` for each. The metadata names all columns.
+    empty for a gap), where the model has any. The outputs are `label` and `probabilities`, then any
+    `set` and `defer` of the model's rules; with several questions, `Q.label` and so on for each.
+    The graph's metadata names all columns too, but some runtimes cannot read it.
     """
     if model.inputs.encoder is not None:
         _check_kinds(model.inputs.encoder)
-    graph, labels, metadata = Graph(), model.labels, {"method": model.method}
+    graph, labels = Graph(), model.labels
+    metadata: dict[str, Any] = {}
     if model.inputs.encoder is None:
         features = graph.input("features", np.float64, model.inputs.count)
         features = _within(features, model.inputs.bounds)
     else:
         features = _encoded(graph, model.inputs.encoder, metadata)
     if model.has_questions:
-        metadata["questions"] = json.dumps(labels)
+        metadata["questions"] = labels
         if model.shared:
             features = side_by_side([probabilities_of(part, features) for part in model.shared])
     else:
-        metadata["labels"] = json.dumps(labels[""])
+        metadata["labels"] = labels[""]
     for question, one in model.heads.items():
-        _add_outputs(one, labels[question], features, f"{question}." if question else "")
-    content = graph.serialize(metadata)
+        _add_outputs(one, model.policies[question], features, f"{question}." if question else "")
+    if model.rules:
+        metadata["rules"] = model.rules.to_dict()
+    method = {"method": model.method}
+    content = graph.serialize(method | {key: json.dumps(one) for key, one in metadata.items()})
+    ends = {"inputs": graph.inputs, "outputs": graph.outputs}
+    description = method | {key: [one.name for one in ends[key]] for key in ends} | metadata
     with replacing(path) as scratch:
         scratch.write_bytes(content)
-    return [each.name for each in graph.inputs], [each.name for each in graph.outputs]
+        if beside := description_of(path):
+            with replacing(beside) as text:
+                text.write_text(json.dumps(description, indent=2) + "\n")
+    return description
 
 
-def _add_outputs(model: Head, labels: list[str], features: Value, prefix: str) -> None:
+def description_of(path: str | os.PathLike[str]) -> Path | None:
+    """The file beside a graph that names its columns and labels. A pipe has none."""
+    return check_target(path) and Path(f"{os.fspath(path)}.json")
+
+
+def is_description(path: Path) -> bool:
+    """Whether `export` wrote this file beside a graph."""
+    with path.open("rb") as file:
+        return bool(re.match(rb'\{\s+"method": "[^"]*",\s+"inputs": \[', file.read(256)))
+
+
+def _add_outputs(model: Head, policy: Policy, features: Value, prefix: str) -> None:
     graph, probabilities = features.graph, probabilities_of(model.predictor, features)
     if model.calibration is not None:
         probabilities = probabilities_of(model.calibration, probabilities)
-    top = probabilities.apply("ArgMax", axis=1, keepdims=0)
-    label = graph.constant(np.array(labels, object)).apply("Gather", top)
+    chosen, sets, deferred = decisions_of(policy, probabilities)
+    label = graph.constant(np.array(policy.labels, object)).apply("Gather", chosen)
     graph.output(f"{prefix}label", label, object, [])
-    graph.output(f"{prefix}probabilities", probabilities, np.float64, [len(labels)])
+    graph.output(f"{prefix}probabilities", probabilities, np.float64, [len(policy.labels)])
+    if sets is not None:
+        graph.output(f"{prefix}set", sets, bool, [len(policy.labels)])
+    if deferred is not None:
+        graph.output(f"{prefix}defer", deferred, bool, [])
 
 
 def _check_kinds(encoder: TableEncoder) -> None:
@@ -62,16 +92,16 @@ def _check_kinds(encoder: TableEncoder) -> None:
         raise NotExportableError(f"inputs other than numbers and categories: {', '.join(others)}")
 
 
-def _encoded(graph: Graph, encoder: TableEncoder, metadata: dict[str, str]) -> Value:
+def _encoded(graph: Graph, encoder: TableEncoder, metadata: dict[str, Any]) -> Value:
     blocks = []
     kinds = zip(encoder.inputs, encoder.kinds, strict=True)
     if numbers := [name for name, kind in kinds if kind == "number"]:
-        metadata["features"] = json.dumps(numbers)
+        metadata["features"] = numbers
         values = graph.input("features", np.float64, len(numbers))
         blocks += _numbers(values, encoder.numbers, standardize=encoder.sparse)
     if parts := encoder.categories:
-        metadata["categories"] = json.dumps([part.column for part in parts])
-        metadata["levels"] = json.dumps({part.column: part.levels for part in parts})
+        metadata["categories"] = [part.column for part in parts]
+        metadata["levels"] = {part.column: part.levels for part in parts}
         cells = graph.input("categories", object, len(parts))
         blocks += [one_hot(cells.columns([place]), part) for place, part in enumerate(parts)]
     return side_by_side(blocks)

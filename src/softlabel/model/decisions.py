@@ -12,31 +12,72 @@ from softlabel.errors import InputError
 from softlabel.model.predictor import require
 
 _MOST_ITEMS, _MOST_VALUES, _FEWEST_ITEMS = 20_000, 2**19, 1000
-# Standard errors between the held-out error and its bound, which then fails one time in ten.
-_SAFETY = 1.28
+# Standard errors between a held-out figure and its bound. The true figure is then beyond the bound
+# one time in forty, and that of a new batch as large as the held-out one, under one time in ten.
+_SAFETY = 2.0
+_MOST_ROUNDS = 8
 HOW_TO_GET_SCORES = "fit the model again with --calibrate or --tune, or with the default method"
+
+
+@dataclass(frozen=True)
+class Deferral:
+    """Which items go to a person.
+
+    Attributes:
+        least_sure: The probability that an item's own label must reach.
+        suspicions: For each label, the probability from which an item must get it or be deferred.
+    """
+
+    least_sure: float
+    suspicions: Array
+
+    def of(self, probabilities: Array, chosen: Array) -> Array:
+        """A mask of those items, given the column of each one's label."""
+        suspected = reach(probabilities, self.suspicions)
+        suspected[np.arange(len(chosen)), chosen] = False
+        is_sure = reach(targets.degree_of(probabilities, chosen), self.least_sure)
+        return np.asarray(suspected.any(axis=1) | ~is_sure)
 
 
 @dataclass(frozen=True)
 class HeldOut:
     """A model's `predicted` distributions for items that it did not learn from, and their `shares`.
 
-    Every rule for deciding is tried on these items before it is applied to new ones.
+    Every rule for deciding is tried on these items before it is applied to new ones. `groups`
+    numbers the items that may be alike, and `votes` counts each one's votes, where they differ.
     """
 
     predicted: Array
     shares: Array
+    groups: Array | None = None
+    votes: Array | None = None
 
     def __post_init__(self) -> None:
         alike = self.predicted.ndim == 2 and self.predicted.shape == self.shares.shape
-        require(alike and self.shares.size, "table of held-out scores")
+        fit = all(
+            one is None or one.shape == self.shares.shape[:1] for one in (self.groups, self.votes)
+        )
+        require(alike and fit and self.shares.size, "table of held-out scores")
 
     @classmethod
-    def of(cls, predicted: Array, shares: Array) -> Self:
+    def of(
+        cls,
+        predicted: Array,
+        shares: Array,
+        groups: Array | None = None,
+        votes: Array | None = None,
+    ) -> Self:
         """Keep the items, or a sample of them if they would make the model file large."""
         most = np.clip(_MOST_VALUES // shares.shape[1], _FEWEST_ITEMS, _MOST_ITEMS)
         rows = np.sort(np.random.default_rng(0).permutation(len(shares))[:most])
-        return cls(predicted[rows].astype(np.float32), shares[rows].astype(np.float32))
+        if groups is not None:  # as codes, so that no name is kept
+            codes = np.unique(groups[rows], return_inverse=True)[1].astype(np.int32)
+            groups = codes if 0 < codes.max() < len(rows) - 1 else None
+        if votes is not None:
+            votes = votes[rows].astype(np.float32) if np.ptp(votes[rows]) else None
+        return cls(
+            predicted[rows].astype(np.float32), shares[rows].astype(np.float32), groups, votes
+        )
 
     def label_sets(self, probabilities: Array, coverage: float) -> Array:
         """Items x labels: the smallest sets that hold one more vote with the chance `coverage`."""
@@ -54,28 +95,86 @@ class HeldOut:
         last = np.searchsorted(held, coverage * (len(self.shares) + 1))
         return float(self.predicted.ravel()[order[last]]) if last < len(order) else 0.0
 
-    def least_sure(self, max_error: float, thresholds: Array) -> float:
-        """The lowest `confidence` from which the items' error probability is within `max_error`.
+    def deferral(self, max_error: float | None, recalls: Array, thresholds: Array) -> Deferral:
+        """The cutoffs that defer the fewest items and keep both promises. No recall is NaN.
 
-        It is infinity if there is none, so that every item is handed over.
+        What is deferred for its error also counts toward the recalls, which can then let more
+        items go, which adds error. So the two take turns, and each round ends with both kept.
         """
-        check_share("The largest error", max_error)
-        chosen, sure = choose(self.predicted, thresholds), confidence(self.predicted, thresholds)
-        order = np.argsort(-sure)
-        errors = 1 - targets.degree_of(self.shares, chosen)[order].astype(np.float64)
-        # One more item counts as a sure error, so that a few lucky ones prove nothing.
-        n = np.arange(2, len(errors) + 2)
-        mean, square = (np.cumsum(errors) + 1) / n, (np.cumsum(errors**2) + 1) / n
-        bound = mean + _SAFETY * np.sqrt(np.maximum(square - mean**2, 0) / n)
-        ends_a_tie = np.diff(sure[order], append=-1) < 0
-        safe = sure[order][(bound <= max_error) & ends_a_tie]
-        return float(safe[-1]) if len(safe) else np.inf
+        chosen = choose(self.predicted, thresholds)
+        rarest_first = np.argsort(self.shares.sum(axis=0), kind="stable")
+        columns = rarest_first[~np.isnan(recalls[rarest_first])].tolist()
+        rounds, least_sure = [], 0.0
+        for _ in range(_MOST_ROUNDS):
+            rule = Deferral(least_sure, np.full(len(recalls), np.inf))
+            for column in columns:
+                is_open = ~rule.of(self.predicted, chosen) & (chosen != column)
+                rule.suspicions[column] = self._suspicion(column, recalls[column], is_open)
+            if max_error is None:
+                return rule
+            is_open = ~Deferral(0.0, rule.suspicions).of(self.predicted, chosen)
+            least_sure = self._least_sure(max_error, chosen, is_open)
+            if least_sure >= rule.least_sure:
+                rounds.append(Deferral(least_sure, rule.suspicions))
+            if least_sure <= rule.least_sure or not columns:
+                break
+        return min(rounds, key=lambda one: int(one.of(self.predicted, chosen).sum()))
+
+    def _least_sure(self, max_error: float, chosen: Array, is_open: Array) -> float:
+        """The lowest probability of their label from which the open items' error is in bounds."""
+        sure = targets.degree_of(self.predicted, chosen)
+        excess = 1 - targets.degree_of(self.shares, chosen).astype(np.float64) - max_error
+        last = self._last_safe(-sure, is_open, excess, np.zeros(len(sure)), 1 - max_error)
+        return np.inf if last is None else max(-last, 0.0)
+
+    def _suspicion(self, column: int, recall: float, is_open: Array) -> float:
+        """The highest probability below which the open items can lose their votes for a label."""
+        each = 1.0 if self.votes is None else self.votes / self.votes.mean()
+        votes = self.shares[:, column].astype(np.float64) * each
+        last = self._last_safe(
+            self.predicted[:, column], is_open, votes, (recall - 1) * votes, recall
+        )
+        return 0.0 if last is None else float(np.nextafter(np.float32(last), np.float32(np.inf)))
+
+    def _last_safe(
+        self, risks: Array, is_open: Array, costs: Array, start: Array, worst: float
+    ) -> float | None:
+        """The highest risk up to which open items can be kept, with the balance surely below 0.
+
+        Each item's balance is its `start`, plus its cost if it is kept. A group is one observation.
+        One more item has the `worst` balance, so that a few lucky ones prove nothing.
+        """
+        groups = np.arange(len(risks)) if self.groups is None else self.groups
+        order = np.flatnonzero(is_open)[np.argsort(risks[is_open], kind="stable")]
+        sums, costs, n = np.bincount(groups, start), costs[order], int(groups.max()) + 2
+        before = sums[groups[order]] + _earlier_in_group(costs, groups[order])
+        total = worst + sums.sum() + np.cumsum(costs)
+        squares = worst**2 + sums @ sums + np.cumsum(costs * (2 * before + costs))
+        spread = np.sqrt(np.maximum(squares - total**2 / n, 0) * n / (n - 1))
+        is_safe = total + _student(_SAFETY, max(n - 2, 1)) * spread <= 0
+        if is_safe[-1:].any():
+            return np.inf
+        safe = risks[order][is_safe & (np.diff(risks[order], append=np.inf) > 0)]
+        return float(safe[-1]) if len(safe) else None
 
     def finds(self, column: int, thresholds: Array) -> tuple[int, int, int]:
         """How many items a label is rightly chosen for, is on top for, and is chosen for."""
         chosen = choose(self.predicted, thresholds)
         named, on_top = chosen == column, top_label_beside(self.shares, chosen) == column
         return int((named & on_top).sum()), int(on_top.sum()), int(named.sum())
+
+
+def _earlier_in_group(values: Array, groups: Array) -> Array:
+    """For each value, the sum of those before it that have its group."""
+    order = np.argsort(groups, kind="stable")
+    earlier = np.cumsum(values[order]) - values[order]
+    firsts = np.searchsorted(groups[order], groups[order])
+    return np.asarray((earlier - earlier[firsts])[np.argsort(order)])
+
+
+def _student(z: float, freedom: int) -> float:
+    """The quantile of Student's t that matches a normal one, by Fisher's series."""
+    return z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)
 
 
 def choose(probabilities: Array, thresholds: Array) -> Array:
@@ -89,12 +188,7 @@ def choose(probabilities: Array, thresholds: Array) -> Array:
     return targets.top_label(np.where(np.isnan(thresholds), probabilities, standing))
 
 
-def confidence(probabilities: Array, thresholds: Array) -> Array:
-    """The probability of each item's chosen label."""
-    return targets.degree_of(probabilities, choose(probabilities, thresholds))
-
-
-def reach(probabilities: Array, cutoff: float) -> Array:
+def reach(probabilities: Array, cutoff: float | Array) -> Array:
     """Which probabilities reach a cutoff that held-out scores gave, once rounded as those are."""
     return np.asarray(probabilities.astype(np.float32) >= cutoff)
 

@@ -1,6 +1,7 @@
 """The one way from raw rows to answers."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from softlabel.errors import InputError
 from softlabel.model.calibration import Calibration
 from softlabel.model.decisions import HOW_TO_GET_SCORES, HeldOut
 from softlabel.model.predictor import Predictor, predict_in_blocks, require
+from softlabel.model.rules import ByLabel, Decisions, Policy, Rules
 from softlabel.targets import top_label
 
 if TYPE_CHECKING:
@@ -58,8 +60,8 @@ class Head:
         """The held-out scores, which label sets and deferral cannot do without."""
         if self.held_out is None:
             raise InputError(
-                "The model has no held-out scores, which label sets and --max-error are worked out "
-                f"from. To get them, {HOW_TO_GET_SCORES} (in Python, with sl.train)."
+                "The model has no held-out scores, which label sets, --max-error and --recall are "
+                f"worked out from. To get them, {HOW_TO_GET_SCORES} (in Python, with sl.train)."
             )
         return self.held_out
 
@@ -78,6 +80,7 @@ class Model:
         heads: One for each question. A lone question has the empty name.
         method: The name of the method that was trained.
         data_options: How the training file was read, for reading later ones.
+        rules: How `decide`, `predict` and `serve` decide, unless they are told otherwise.
 
     Examples:
         >>> votes = pl.DataFrame({"degrees": range(40)}).with_columns(
@@ -93,10 +96,12 @@ class Model:
     heads: dict[str, Head]
     method: str = ""
     data_options: dict[str, Any] | None = None
+    rules: Rules = field(default_factory=Rules)
 
     def __post_init__(self) -> None:
         are_heads = all(isinstance(head, Head) for head in self.heads.values())
         require(are_heads and (len(self.heads) == 1 or self.has_questions), "list of questions")
+        require(isinstance(self.rules, Rules), "list of rules")
         object.__setattr__(self, "inputs", self.inputs.with_formats(self.data_options))
 
     def __repr__(self) -> str:
@@ -151,6 +156,73 @@ class Model:
         """Rows x labels: the smallest sets that hold one more vote with the chance `coverage`."""
         found = self.probabilities(X, allow_drift=allow_drift).items()
         return _by_question({q: self.heads[q].scores().label_sets(p, coverage) for q, p in found})
+
+    def decide(
+        self,
+        X: Any,
+        *,
+        coverage: float | None = None,
+        max_error: float | None = None,
+        threshold: ByLabel | None = None,
+        recall: ByLabel | None = None,
+        rules: bool = True,
+        allow_drift: bool = False,
+    ) -> "pl.DataFrame":
+        """The table of `softlabel predict`: labels, probabilities, and what the rules add.
+
+        A rule that is given here replaces the model's own of that kind, and the others stay.
+
+        Args:
+            X: Rows, as `predict_proba` takes them. `id` is their own, or else their number.
+            coverage: Add `set`: the fewest labels that hold one more vote with this chance.
+            max_error: Add `defer`, so that the error probability of the rest stays under this.
+            threshold: For some labels, the probability from which each is chosen.
+            recall: For some labels, the least share of their votes that must fall on items that
+                get the label or are deferred.
+            rules: False sets aside all the rules that the model keeps.
+            allow_drift: Take rows that are unlike those of training as any others.
+        """
+        model = self.with_rules(self.rules.replaced(coverage, max_error, threshold, recall, rules))
+        if getattr(X, "shape", (1,))[0] == 0 or (isinstance(X, list | tuple) and not X):
+            return model.table(X, {q: head.prior[None][:0] for q, head in self.heads.items()})
+        predicted, unlike = model.probabilities(X, allow_drift=allow_drift), None
+        if model.rules.promises and not allow_drift:
+            self.inputs.check_like_training(X)
+            unlike = self.inputs.far_rows(X)
+        return model.table(X, predicted, unlike)
+
+    def table(
+        self, X: Any, predicted: dict[str, Array], unlike: Array | None = None
+    ) -> "pl.DataFrame":
+        """The table of `decide`, for rows whose probabilities are known."""
+        from softlabel.model.decision_table import decision_table, ids_of
+
+        n_rows = len(next(iter(predicted.values())))
+        ids = ids_of(X, (self.data_options or {}).get("id", ()), n_rows)
+        return decision_table(ids, self.apply_rules(predicted, unlike), self.is_multi_label)
+
+    def with_rules(self, rules: Rules) -> Self:
+        """The model with other rules. They are refused now if it cannot follow them."""
+        model = self if rules == self.rules else replace(self, rules=rules)
+        require(model.policies, "list of rules")
+        return model
+
+    @cached_property
+    def policies(self) -> dict[str, Policy]:
+        """The rules as cutoffs, for each question."""
+        policies = {}
+        for question, by_column in self.rules.by_column(self.labels, self.is_multi_label).items():
+            head = self.heads[question]
+            policies[question] = Policy(head.labels, head.scale, *by_column)
+            if self.rules.promises:
+                policies[question] = policies[question].promising(self.rules, head.scores())
+        return policies
+
+    def apply_rules(
+        self, predicted: dict[str, Array], unlike: Array | None = None
+    ) -> dict[str, Decisions]:
+        """What the rules make of each question's probabilities. `unlike` marks rows to distrust."""
+        return {q: self.policies[q].apply(p, unlike) for q, p in predicted.items()}
 
     def probabilities(
         self, X: Any, name: str = "the model", *, allow_drift: bool = False

@@ -32,6 +32,7 @@ from softlabel.model import (
 )
 from softlabel.model.decisions import HeldOut
 from softlabel.model.fitted import Head, Model
+from softlabel.model.rules import Rules
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,6 +74,7 @@ _CLASSES: dict[str, type] = {
     "sizes": drift.Sizes,
     "model": Model,
     "head": Head,
+    "rules": Rules,
     "inputs": ModelInputs,
     "calibration": calibration.Calibration,
     "loss-sum": Sum,

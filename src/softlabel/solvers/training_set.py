@@ -10,6 +10,7 @@ from softlabel._types import Array, Matrix
 from softlabel.columns.checking import take
 from softlabel.columns.repeats import joined, repeated_items, row_keys
 from softlabel.errors import InputError
+from softlabel.model.decisions import HeldOut
 from softlabel.model.scaling import Moments, Scaling, inverse_or_zero
 from softlabel.targets import top_label
 
@@ -138,6 +139,10 @@ class TrainingSet:
             return merged
         votes = np.add.reduceat(data.weights * data.n_votes, starts)
         return replace(merged, n_votes=votes / merged.weights)
+
+    def held_out(self, predicted: Array) -> HeldOut:
+        """The scores that a model keeps, given its predictions for these rows when held out."""
+        return HeldOut.of(predicted, self.y, self.groups, self.n_votes)
 
     def with_repeats_grouped(self) -> "TrainingSet":
         """The same rows, with groups that also keep each repeated item together."""

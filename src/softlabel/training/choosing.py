@@ -34,13 +34,14 @@ _MOST_UNSCREENED, _MANY_TEXTS, _ROWS_TO_SCREEN = 8, 2000, 700
 class Choice:
     """The parameters and calibration that did best, and their predictions for held-out rows.
 
-    `shares` are those rows' true distributions.
+    `shares` are those rows' true distributions, and `rows` their places in the data.
     """
 
     parameters: dict[str, Any]
     calibration: Calibration | None
     held_out: Array
     shares: Array
+    rows: Array | None = None
 
 
 def inner_folds(data: Data, seed: int) -> Array | None:
@@ -160,7 +161,8 @@ def _best_and_unbiased(
             prior = targets.smoothed_prior(data.y[others], take(data.weights, others))
             calibration = fit_calibration(raw[rest], y[rest], take(weights, rest), prior)
             unbiased[own] = calibration.apply(raw[own])
-    return replace(choices[_winner([c.held_out for c in choices], y, metric)], held_out=unbiased)
+    best = choices[_winner([c.held_out for c in choices], y, metric)]
+    return replace(best, held_out=unbiased, rows=tuning.rows)
 
 
 def _has_text(data: Data) -> bool:

@@ -12,6 +12,8 @@ from sklearn.base import clone
 
 from softlabel import metrics
 from softlabel._progress import say
+from softlabel.columns.checking import take
+from softlabel.columns.repeats import split_groups
 from softlabel.data import Data
 from softlabel.data.scale import numbered_columns, scale_of
 from softlabel.errors import InputError
@@ -129,7 +131,9 @@ class Recipe:
             choice = self._scores_alone(data)
         row = registry.method_of(fitted)
         if choice is not None and (self.calibrate or not (row and row.self_calibrating)):
-            held_out = HeldOut.of(choice.held_out, choice.shares)
+            whole = split_groups(data.X, data.groups), Training.of(data).n_votes
+            groups, votes = (take(part, choice.rows) for part in whole)
+            held_out = HeldOut.of(choice.held_out, choice.shares, groups, votes)
             model = model.with_head(calibration=choice.calibration, held_out=held_out)
         adopt(fitted, replace(model, data_options=data.options.to_dict() or None))
         return fitted

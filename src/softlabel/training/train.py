@@ -12,10 +12,12 @@ from softlabel.data.dataset import check_is_data
 from softlabel.data.reading.chunks import is_large_folder, read_chunks
 from softlabel.datasets import read_or_load
 from softlabel.errors import InputError
-from softlabel.estimators.base import SoftLabelClassifier
+from softlabel.estimators.base import SoftLabelClassifier, adopt
 from softlabel.estimators.registry import name_of
 from softlabel.io.notes import tell
 from softlabel.model.fitted import Model
+from softlabel.model.rule_notes import held_out_notes
+from softlabel.model.rules import ByLabel, Rules
 from softlabel.pretrained.frozen import request
 from softlabel.training.recipe import Recipe
 from softlabel.training.streaming import fit_stream
@@ -34,6 +36,10 @@ def train(
     pretrained: bool = False,
     target: str = "votes",
     gold: Any = None,
+    coverage: float | None = None,
+    max_error: float | None = None,
+    threshold: ByLabel | None = None,
+    recall: ByLabel | None = None,
     scratch: str | os.PathLike[str] | None = None,
     **data_options: Any,
 ) -> SoftLabelClassifier | Model:
@@ -59,6 +65,10 @@ def train(
         target: "votes" learns the shares of the votes. "consensus" learns `sl.consensus`, for
             tasks with one right answer and voters who make mistakes.
         gold: Expert labels for that consensus, as `sl.consensus` takes them.
+        coverage: A rule that the model keeps, as `Model.decide` takes it. So are the next three.
+        max_error: The largest error probability among the items that are not deferred.
+        threshold: For some labels, the probability from which each is chosen.
+        recall: For some labels, the least share of their votes that must not be missed.
         scratch: Where a stream keeps its shuffled rows. None is the system's temporary folder.
         **data_options: How to read a path, as `sl.read` takes them.
 
@@ -68,6 +78,7 @@ def train(
         >>> model.predict(pl.DataFrame({"price": [3, 7]})).tolist()
         ['cheap', 'dear']
     """
+    rules = Rules().replaced(coverage, max_error, threshold, recall)
     options, large = DataOptions.from_dict(data_options), False
     if isinstance(data, str | os.PathLike):
         large = is_large_folder(data) and not options.has_questions
@@ -90,7 +101,12 @@ def train(
         and gold is None
     ):
         say(f"Note: {data} is large, so it is streamed through the network {name}.")
-        chunks = read_chunks(data, options)
+        if rules.promises and not recipe.calibrate:
+            raise InputError(
+                "--coverage, --max-error and --recall need the held-out scores that a stream keeps "
+                "as it calibrates. Leave out --no-calibrate."
+            )
+        chunks = (_fitting(rules, chunk) for chunk in read_chunks(data, options))
         model, items = fit_stream(recipe.estimator, chunks, scratch, calibrate=recipe.calibrate)
     else:
         if large:
@@ -98,8 +114,19 @@ def train(
         if not isinstance(data, Data):
             data = read_or_load(data, options)
             tell(filter(None, [*data.notes, repeats_note(data.X)]))
-        data = with_target(data, target, gold=gold, embed=embed, seed=seed)
+        data = with_target(_fitting(rules, data), target, gold=gold, embed=embed, seed=seed)
         model, items = recipe.fit(data), len(data.y)
     of = "questions" if options.questions else "labels"
     say(f"Trained {name} on {items:,} items and {len(model.classes_)} {of}.")
+    ruled = (model if isinstance(model, Model) else model.model_).with_rules(rules)
+    tell(held_out_notes(ruled))
+    if isinstance(model, Model):
+        return ruled
+    adopt(model, ruled)
     return model
+
+
+def _fitting(rules: Rules, data: Data) -> Data:
+    """The same data, once it is known to have the labels that the rules name."""
+    rules.by_column({q: own.labels for q, own in data.items()}, data.options.multi_label)
+    return data

@@ -18,6 +18,8 @@ WORDS = ["awful", "dull", "fine", "lovely", "superb"]
 CASES = {
     "table": "--vote grade --ignore spam --ordered low,mid,high",
     "questions": "--questions grade,spam --method sa-bfgs",
+    "rules": "--vote grade --features size,colour --method sa-bfgs --coverage 0.8 --max-error 0.4 "
+    "--threshold high=0.4 --recall low=0.7",
 }
 
 
