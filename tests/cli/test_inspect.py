@@ -81,7 +81,7 @@ class TestRealFiles:
     def test_books(self, inspect):
         facts = inspect("books.csv --labels ratings_1..ratings_5 --json")
         assert facts["items"] == 10_000
-        assert warned_of(facts) == {"average_rating"}
+        assert warned_of(facts) == {"average_rating", "work_ratings_count"}
         assert not [name for name in facts["features"] if name.endswith(("id", "url"))]
         kinds = facts["feature_kinds"]
         assert (kinds["title"], kinds["language_code"]) == ("text", "category")

@@ -26,10 +26,13 @@ _ADDRESS = re.compile(r"^(https?:|/)|\.(jpe?g|png|wav|mp[34])$")
 _MEASURED = re.compile(r"-?\d*\.\d\d+")
 
 
+def words_of(name: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
 def has_word(name: str, words: str) -> bool:
     """Whether one of a name's words, such as those of `workerID_2`, matches a pattern."""
-    parts = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-    return any(re.fullmatch(words, part) for part in parts)
+    return any(re.fullmatch(words, part) for part in words_of(name))
 
 
 def has_id_name(name: str) -> bool:

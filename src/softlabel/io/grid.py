@@ -1,7 +1,9 @@
 """Finding the table in a grid of cells: below titles, among empty rows, above a total."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +25,7 @@ from softlabel.io.table import (
 HEADER_SEARCH_ROWS = 50
 UNCOMPUTED = "#FORMULA!"  # stands in a grid for a formula that has no stored value
 _TOTAL = r"(?i)(grand )?(totals?|sum|summe|gesamt\w*|totale?|totaal|all|итого|合计|合計)( \w+)?:?"
+_WHOLE_QUESTION = "(?i)(open-ended )?response"
 
 Row = Sequence[str | None]
 
@@ -84,9 +87,13 @@ def to_table(grid: Grid, *, header: bool, wanted: Iterable[str], notes: list[str
     heading: Row = top[above]
     if header and (stacked := _stacked_header(top)) is not None:
         above, heading = stacked
+    skipped, titles = above, list[str | None]()
+    if header and (split := _split_header(top, above)) is not None:
+        skipped, heading, titles = split
+        above = skipped + 1
     start = int(filled[above])
-    if above:
-        notes.append(f"Skipped {counted(above, 'row')} above {table.where(start)}.")
+    if skipped:
+        notes.append(f"Skipped {counted(skipped, 'row')} above {table.where(filled[skipped])}.")
     if gaps := int(filled[-1] - start + 1 - len(filled[above:])):
         table.note(f"Skipped {counted(gaps, 'empty row')} in {grid.name}.", SKIPPED_EMPTY_ROWS)
     is_double_spaced = gaps > 1 and (np.diff(filled[above:]) == 2).all()
@@ -110,7 +117,7 @@ def to_table(grid: Grid, *, header: bool, wanted: Iterable[str], notes: list[str
     if widths is not None:
         assert grid.widths is not None
         _cut_to_width(table, widths, int(grid.widths[start]) if header else _usual_width(widths))
-    _name_columns(table, heading if header else None, widths)
+    _name_columns(table, heading if header else None, widths, titles)
     table = _without_total(table)
     if table.is_workbook:
         _empty_uncomputed(table)
@@ -150,6 +157,33 @@ def _stacked_header(top: Sequence[Row]) -> tuple[int, Row] | None:
     if is_one_group and len(set(inner)) == len(inner) and index[0] and not any(index[1:]):
         return 2, (index[0], *inner[1:])
     return None
+
+
+def _split_header(top: Sequence[Row], found: int) -> tuple[int, Row, list[str | None]] | None:
+    """A header of questions, and under them of their parts, in which the row `found` lies.
+
+    Returns its first row, the names, and each column's question with its part. Only the upper row
+    names the first column. The lower says "Response" where a question has no parts.
+    """
+    first = found - 1 if found and top[found][0] is None else found
+    if len(top) < first + 3 or top[first + 1][0] or not all(row[0] for row in top[first + 2 :]):
+        return None
+    upper, lower = top[first : first + 2]
+    parts = [None if re.fullmatch(_WHOLE_QUESTION, cell or "") else cell for cell in lower]
+    gaps = [n for n, cell in enumerate(upper) if not cell and any(row[n] for row in top)]
+    is_split = parts != list(lower) or len(gaps) > 1
+    if not (upper[0] and any(upper[1:]) and is_split and all(lower[n] for n in gaps)):
+        return None
+    asked = accumulate(upper, lambda last, cell: cell or last)
+    titles = [
+        f"{question} - {part}" if part else question if below else None
+        for question, part, below in zip(asked, parts, lower, strict=True)
+    ]
+    uses = Counter(parts)
+    names = [
+        p if p and uses[p] == 1 else t or u for p, t, u in zip(parts, titles, upper, strict=True)
+    ]
+    return first, names, titles
 
 
 def _is_data(top: Sequence[Row], position: int, wanted: Iterable[str]) -> bool:
@@ -196,7 +230,7 @@ def _cut_to_width(table: Table, widths: Array, width: int) -> None:
         table.frame = table.frame.drop(extra)
 
 
-def _name_columns(table: Table, heading: Row | None, widths: Array | None) -> None:
+def _name_columns(table: Table, heading: Row | None, widths: Array | None, titles: Row) -> None:
     frame = table.frame
     if heading is None:
         frame.columns = [str(number) for number in range(1, frame.width + 1)]
@@ -210,6 +244,9 @@ def _name_columns(table: Table, heading: Row | None, widths: Array | None) -> No
             table.warn(f"The header of {table.name} looks like data. If it is, add --no-header.")
         table.frame = frame = frame[:, kept]
         frame.columns = unique_names(names, table.notes)
+        for name, n in zip(frame.columns, kept if titles else (), strict=False):
+            if title := titles[n]:
+                table.questions[name] = title
     if widths is None:
         return
     positions = range(frame.width) if heading is None else kept

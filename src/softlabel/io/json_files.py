@@ -22,12 +22,14 @@ from softlabel.io.table import Table, brief, squeeze
 _BATCH_ROWS = 50_000
 _RECORD_START = re.compile(r"""\[?\s*\{\s*["']""")
 _MAX_SINGLE_USES = 500  # more keys that each come once are ids or values, and name no columns
+_MOST_HEADER_KEYS = 20
+_FEW_RECORDS = 5
 Record = dict[str, Any]
 
 
-def read_json(data: bytes, name: str, layout: Layout, notes: list[str]) -> Table:
+def read_json(data: bytes, name: str, layout: Layout, notes: list[str], is_jsonl: bool) -> Table:
     """Nested objects become columns such as `meta.age`, but for those to keep whole."""
-    is_lines = _is_lines(data)
+    is_lines = _is_lines(data, is_jsonl)
     batches = _line_batches(data, name) if is_lines else _document_batches(data, name, layout)
     whole = {squeeze(column) for column in layout.whole}
     frames, places = [], []
@@ -99,9 +101,10 @@ def _parse(text: bytes, name: str, line: int | None = None) -> Any:
         raise too_deep(name) from error
 
 
-def _is_lines(data: bytes) -> bool:
-    """Whether the first line is a whole object, and another line follows it."""
-    return re.match(rb"\s*\{[^\n]*\}[ \t]*\n\s*\S", data) is not None
+def _is_lines(data: bytes, is_named_so: bool) -> bool:
+    """Whether the first line is a whole object, and another line or the suffix bears that out."""
+    first = re.match(rb"\s*\{[^\n]*\}[ \t]*(?:\n\s*(\S)|\s*$)", data)
+    return first is not None and (is_named_so or first[1] is not None)
 
 
 def _line_batches(data: bytes, name: str) -> Iterator[tuple[list[int], list[Record]]]:
@@ -146,9 +149,11 @@ def _records(document: Any, wanted: set[str]) -> list[Any]:
         return document if isinstance(document, list) else [document]
     values = list(document.values())
     are_objects = bool(values) and all(isinstance(value, dict) for value in values)
+    if (inner := _keyed_under_header(document, wanted)) is not None:
+        return _records(inner, wanted)
     if isinstance(document.get("data"), dict) and not are_objects:
         return [document]  # one record, whose other fields may be lists of records
-    named = bool(wanted & {squeeze(key) for key in document})
+    named = _n_wanted(document, wanted)
     if {"columns", "data"} <= set(document):
         return [
             dict(zip(map(str, document["columns"]), row, strict=True)) for row in document["data"]
@@ -157,8 +162,10 @@ def _records(document: Any, wanted: set[str]) -> list[Any]:
     are_columns = all(isinstance(v, list) for v in values) and len(set(map(len, values))) == 1
     if are_columns and (named or not tables):
         return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
-    if len(tables) == 1 and not named:
-        return tables[0]
+    # A header may have a list of its own, such as one of the questions.
+    table = max(tables, key=lambda t: (_n_wanted(t[0], wanted), len(t), "id" in t[0]), default=None)
+    if table and _n_wanted(table[0], wanted) >= named and (len(table) > 1 or not named):
+        return table
     if not are_objects:
         return [document]
     rows = list(values[0])
@@ -170,7 +177,26 @@ def _records(document: Any, wanted: set[str]) -> list[Any]:
         return [{column: cells[row] for column, cells in document.items()} for row in rows]
     if named and not all(key.isdecimal() for key in document):
         return [document]
-    return [{"id": key} | record for key, record in document.items()]
+    # Records may each lack some of s1, s2, ..., and a range of those should still hold them all.
+    keys = {key for record in values for key in record}
+    is_series = not is_even and len({re.sub(r"\d+", "0", key) for key in keys}) == 1
+    order = sorted(keys, key=lambda key: [*map(int, re.findall(r"\d+", key))]) if is_series else []
+    records = [{"id": key} | record for key, record in document.items()]
+    return [dict.fromkeys(["id", *order]) | records[0], *records[1:]]
+
+
+def _n_wanted(record: Record, wanted: set[str]) -> int:
+    return len(wanted.intersection(map(squeeze, record)))
+
+
+def _keyed_under_header(document: Record, wanted: set[str]) -> Record | None:
+    """The one entry that holds many records by their ids, beside a few that describe the file."""
+    if len(document) > _MOST_HEADER_KEYS or _n_wanted(document, wanted):
+        return None
+    many = [v for v in document.values() if isinstance(v, dict) and len(v) >= _FEW_RECORDS]
+    many = [v for v in many if all(isinstance(record, dict) for record in v.values())]
+    has_table = any(isinstance(v, list) and len(v) >= _FEW_RECORDS for v in document.values())
+    return many[0] if len(many) == 1 and not has_table else None
 
 
 def _columns(
@@ -189,7 +215,7 @@ def _columns(
             n_entries = sum(len(v or ()) for v in values)
             _check_keys(name, f"{column}.", inner.values(), n_entries + len(values))
             # [{"worker": "a", "label": "x"}, ...] gives a list of workers and one of labels.
-            lists = [{k: [entry.get(k) for entry in v or ()] for k in inner} for v in values]
+            lists = [{k: [(e or {}).get(k) for e in v or ()] for k in inner} for v in values]
             yield from _columns(lists, f"{column}.", whole, name, depth + 1)
         else:
             yield series_of(column, values)
@@ -208,7 +234,7 @@ def _check_keys(name: str, prefix: str, uses: Collection[int], n_records: int) -
 
 
 def _inner_keys(lists: list[Any]) -> Counter[str]:
-    entries = [entry for entries in lists for entry in entries or ()]
+    entries = [entry for entries in lists for entry in entries or () if entry is not None]
     if not all(type(entry) is dict for entry in entries):
         return Counter()
     return Counter(key for entry in entries for key in entry)

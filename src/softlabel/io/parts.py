@@ -64,6 +64,7 @@ def one_table(
         headerless=parts[0].headerless,
         is_workbook=all(part.is_workbook for part in parts),
         reserved=(*dict.fromkeys(name for part in parts for name in part.reserved), column),
+        questions={name: text for part in parts for name, text in part.questions.items()},
         unusable={name: why for part in parts for name, why in part.unusable.items()},
         cut_short={name: line for part in parts for name, line in part.cut_short.items()},
         part_column=column,

@@ -31,6 +31,7 @@ from softlabel.io.table import Table, nearest, squeeze
 from softlabel.io.workbooks import read_sheet, sheet_titles
 
 _BINARY_SUFFIXES = (".xlsx", ".xls", ".ods", ".parquet", ".npy", ".npz", ".mat")
+_LINES_SUFFIXES = (".jsonl", ".ndjson", ".manifest")
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -120,8 +121,8 @@ def _open_file(path: Path, name: str, layout: Layout, notes: list[str]) -> Table
         raise InputError(f"{name} is not a {suffix} file. Export it again, or correct its suffix.")
     else:
         data = unfenced(to_utf8(data, name, layout.encoding, notes, layout.usual.get("encoding")))
-        if suffix in (".json", ".jsonl", ".ndjson") or re.match(rb'\s*(\[\s*)?\{\s*"', data):
-            return read_json(data, name, layout, notes)
+        if suffix in (".json", *_LINES_SUFFIXES) or re.match(rb'\s*(\[\s*)?\{\s*"', data):
+            return read_json(data, name, layout, notes, is_jsonl=suffix in _LINES_SUFFIXES)
         usual = layout.usual.get("delimiter")
         fits = usual is not None and usual.encode() in data[: data.find(b"\n")]
         grid = split_text(data, name, layout.delimiter or (usual if fits else None), wanted, notes)

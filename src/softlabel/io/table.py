@@ -36,6 +36,10 @@ class Table:
     is_workbook: bool = False  # whose numbers were printed with a point, whatever the locale
     # Columns that the format rules out as inputs.
     reserved: tuple[str, ...] = ()
+    # Columns that the format shows to hold answers, each with its question's own words.
+    questions: dict[str, str] = field(default_factory=dict)
+    # The rows of work that was skipped, rejected or never done. Their empty cells say nothing.
+    is_void: Array | None = None
     # Columns that some row ended before, with the first such line.
     cut_short: dict[str, int] = field(default_factory=dict)
     # Columns that no option but --ignore may name, with the reason.
@@ -118,7 +122,12 @@ class Table:
         self.notes.append(Note.on_columns(f"Left out {message}", kind))
 
     def take(self, rows: Array) -> Self:
-        return replace(self, frame=self.frame[rows], places=self.places[rows])
+        is_void = None if self.is_void is None else self.is_void[rows]
+        return replace(self, frame=self.frame[rows], places=self.places[rows], is_void=is_void)
+
+    def void(self, rows: Array) -> None:
+        """Mark the rows of a mask as no votes."""
+        self.is_void = rows if self.is_void is None else self.is_void | rows
 
     def with_empty_rows(self) -> Self:
         """The table with its skipped rows of empty cells back in place."""
@@ -140,6 +149,13 @@ class Table:
             if len(matches) == 1 and spelling(name):
                 return matches[0]
         return None
+
+    def matching(self, pattern: str) -> list[str]:
+        """The columns that match, also in another case, or with spaces between their words."""
+        matches = re.compile(pattern, re.IGNORECASE).fullmatch
+        spaced = [name for name in self.columns if " " in name]
+        joined = {name for name in spaced for m in ("", "_") if matches(name.replace(" ", m))}
+        return [name for name in self.columns if name in joined or matches(name)]
 
     def find(self, name: str, option: str) -> str:
         """The column that an option names."""

@@ -21,6 +21,13 @@ from softlabel.targets import entropy, is_top
 _ENOUGH_ROWS = 20
 _SAMPLE_ROWS = 2000
 _FEW = 5
+_GLANCE = 300  # rows
+_MOST_VOTERS = 1000  # columns
+_TOTAL_WORDS = "count|total|votes|annotat(or|ion)s|raters|workers|judge?ments"
+_TALLY = (
+    r"^(?:\[(?:\s*[\d.]+(?:e-\d+)?\s)+\s*[\d.e-]+\s*\]"
+    r"|(?:Counter\()?\{(?:[^,:{}]+:\s*[\d.]+,?)+\}\)?)$"
+)
 _SLIPS = 0.03  # of the errors that the prior makes, the share that a restatement may keep
 _VOTES_BEHIND_SHARES = 30
 _MODEL_WORDS = "pred(icted|ictions?)?|model|guess|llm|gpt|judge|classifier|prev(ious)?|last"
@@ -35,6 +42,9 @@ def giveaways(
     `raw` holds the votes before labels were mapped, since a mean rating was worked out from those.
     """
     lists = {cells.name: "lists the votes" for cells in columns if _lists_the_votes(cells, y)}
+    lists |= {cells.name: "holds a tally" for cells in columns if _holds_tallies(cells)}
+    lists |= dict.fromkeys(_totals(columns, raw), "is the number of votes")
+    lists |= dict.fromkeys(_single_votes(columns, raw), "is one annotator's vote")
     if len(y) < _ENOUGH_ROWS or not columns:
         return lists
     step = 1 + len(y) // _SAMPLE_ROWS
@@ -73,7 +83,64 @@ def giveaways(
             # Codes number values as they first appear, so a recoding has the very same codes.
             if np.array_equal(values, codes[other]) and values.max() < len(y) / 2:
                 found[name] = f"is another spelling of {other!r}"
-    return found | lists
+    return lists | found
+
+
+def _holds_tallies(cells: pl.Series) -> bool:
+    """Whether text is printed counts or shares, as `[0.3 0.7]` and `{'yes': 2, 'no': 8}` are."""
+    if cells.dtype not in (pl.String, pl.Categorical):
+        return False
+    sample = as_text(cells.head(100)).drop_nulls()
+    return len(sample) > 0 and sample.str.contains(_TALLY).all()
+
+
+def _totals(columns: Sequence[pl.Series], raw: Array) -> list[str]:
+    """The columns that count each item's votes. One that never changes must be named for it."""
+    totals = raw[:_SAMPLE_ROWS].sum(axis=1)
+    if len(totals) < _FEW or (totals % 1).any():
+        return []
+    is_telling = np.count_nonzero(totals != np.median(totals)) >= 3
+    return [
+        cells.name
+        for cells in columns
+        if cells.dtype.is_float()
+        and (is_telling or has_word(cells.name, _TOTAL_WORDS))
+        and (cells[0] == totals[0] or cells[1] == totals[1])
+        and np.mean(cells.head(_SAMPLE_ROWS).to_numpy() == totals) >= 0.98
+    ]
+
+
+def _single_votes(columns: Sequence[pl.Series], raw: Array) -> list[str]:
+    """The columns of a family, or of a run, whose values add up to the counts."""
+    shares = raw[:_GLANCE] / raw[:_GLANCE].sum(axis=1, keepdims=True)
+    split = np.flatnonzero((shares > 0).sum(axis=1) > 1)
+    if len(split) < 3 or len(columns) > _MOST_VOTERS:
+        return []
+    shares = shares[split].round(2)
+    plain = [c for c in columns if c.dtype.is_float() or c.dtype in (pl.String, pl.Categorical)]
+    cells = {c.name: as_text(c.gather(split)).fill_null("").to_list() for c in plain}
+    families: dict[object, list[str]] = {}
+    run, seen = 0, set[str]()
+    for name, own in cells.items():
+        if len(values := set(own) - {""}) > raw.shape[1] + 2:
+            continue
+        if values and not values & seen:
+            run, seen = run + 1, set()
+        seen |= values
+        for key in (run, re.sub(r"\d+|(?<=[\W_])[A-Za-z]$", "#", name)):
+            families.setdefault(key, []).append(name)
+    found = []
+    for names in (names for names in families.values() if len(names) > 1):
+        votes = np.array([cells[name] for name in names])
+        cast = np.maximum((votes != "").sum(axis=0), 1)
+        each = np.array([(votes == v).sum(axis=0) / cast for v in np.unique(votes) if v])
+        # Whatever the values are called, each row has the same shares.
+        ours, theirs = np.sort(each.T.reshape(len(split), -1))[:, -2:], np.sort(shares)[:, -2:]
+        if ours.shape == theirs.shape and (np.abs(ours - theirs) < 0.011).all(axis=1).mean() >= 0.9:
+            by_label = np.abs(each[:, :, None] - shares) < 0.011
+            if (by_label.mean(axis=1) >= 0.9).any(axis=1).sum() > 1:
+                found += names
+    return found
 
 
 def _some_of_each_winner(y: Array) -> tuple[Array, Array]:

@@ -14,7 +14,7 @@ from softlabel.io.table import fold
 MAX_COUNT = 1e15  # floats count exactly up to here
 _QUOTED = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
 _BRACKETS = {"[": "]", "{": "}", "(": ")"}
-_SEPARATORS = "\n;|,"
+_SEPARATORS = "\n;|,#"
 _BOUND = r"\s*[-+]?(?:[\d.]+|[Ii]nf)\s*"
 _PAIR = re.compile(rf"({_QUOTED}|[^:=]+?)\s*[:=]\s*(.+)", re.DOTALL)
 
@@ -41,11 +41,17 @@ def find_separator(cells: pl.Series) -> str | None:
     for separator in _SEPARATORS:
         # A mark that stands alone is a label, as the comma is among parts of speech.
         split = [cell for cell in sample if separator in cell and cell.strip(f"{separator} ")]
-        if not split or _are_numbers(split):
+        if not split or _are_numbers(split, sample):
             continue
-        lists = [[fold(vote) for vote in cell.split(separator) if vote.strip()] for cell in split]
+        tails = label_tails(sample) if separator == "," else frozenset()
+        lists = [[*map(fold, split_votes(cell, separator, tails))] for cell in split]
+        if separator == "#" and min(map(len, lists)) < 2:
+            continue  # C#, or #1
+        whole = {cell[0] for cell in lists if len(cell) == 1 and tails}
+        if not (lists := [cell for cell in lists if len(cell) > 1 or not tails]):
+            continue
         votes = {vote for cell in lists for vote in cell}
-        alone = {fold(cell) for cell in sample if separator not in cell}
+        alone = {fold(cell) for cell in sample if separator not in cell} | whole
         # A repeat shows a list, unless it is the odd label such as "so, so" among unrelated ones.
         repeats = any(len(set(cell)) < len(cell) for cell in lists)
         repeats = repeats and len(votes) > 1 and len(alone - votes) < len(split)
@@ -57,7 +63,34 @@ def find_separator(cells: pl.Series) -> str | None:
     return None
 
 
-def _are_numbers(cells: list[str]) -> bool:
+def label_tails(cells: list[str]) -> frozenset[str]:
+    """What follows a comma inside a label, as `low` does in `Soft, low,Fast` or `Soft, low, Fast`.
+
+    It starts no answer anywhere, and either ticks are joined with no space, or labels are in
+    capitals and it is not.
+    """
+    starts = {fold(p) for c in cells for n, p in enumerate(c.split(",")) if not n or p[:1] != " "}
+    later = {part.strip() for cell in cells for part in cell.split(",")[1:]}
+    has_bare_commas = any(re.search(r",\S", cell) for cell in cells)
+    has_capitals = any(c[:1].isupper() for c in cells) and not any(c[:1].islower() for c in cells)
+    return frozenset(
+        part
+        for part in later
+        if fold(part) not in starts and (has_bare_commas or (has_capitals and part[:1].islower()))
+    )
+
+
+def split_votes(cell: str, separator: str, tails: frozenset[str] = frozenset()) -> list[str]:
+    votes: list[str] = []
+    for part in filter(str.strip, cell.split(separator)):
+        if votes and part.strip() in tails:
+            votes[-1] += separator + part.rstrip()
+        else:
+            votes.append(part.strip())
+    return votes
+
+
+def _are_numbers(cells: list[str], column: list[str]) -> bool:
     """Whether cells are numbers such as `4,5` or `1,000`, and not votes such as `0,1` and `1,1`."""
     are_thousands = all(re.fullmatch(r"\D?[1-9]\d{0,2}(,\d{3})+\D?", cell) for cell in cells)
     if are_thousands and any(",000" in cell for cell in cells):
@@ -65,17 +98,23 @@ def _are_numbers(cells: list[str]) -> bool:
     if not all(re.fullmatch(r"-?\d+,\d+", cell) for cell in cells):
         return False
     before, after = (set(parts) for parts in zip(*(cell.split(",") for cell in cells), strict=True))
-    return after <= {"0", "5"} or not after <= before
+    # Ticked choices are written in their order, and stand alone elsewhere.
+    are_ticks = all(int(cell.split(",")[0]) < int(cell.split(",")[1]) for cell in cells)
+    return after <= {"0", "5"} or not (after <= before or (are_ticks and after <= {*column}))
 
 
 def parse_cell(
-    cell: Any, separator: str | None = None, *, may_nest: bool = False
+    cell: Any,
+    separator: str | None = None,
+    tails: frozenset[str] = frozenset(),
+    *,
+    may_nest: bool = False,
 ) -> list[Any] | dict[Any, Any]:
     """A cell as a list of votes or a mapping. Raises ValueError with what is wrong with it.
 
     With `may_nest`, one annotator's entry in a list may be a list of choices. In a mapping, it may.
     """
-    value = _parse_text(cell, separator) if isinstance(cell, str) else cell
+    value = _parse_text(cell, separator, tails) if isinstance(cell, str) else cell
     if isinstance(value, dict) and isinstance(value.get("choices"), list):
         value = [value]
     if isinstance(value, list) and any(isinstance(entry, dict) for entry in value):
@@ -111,9 +150,9 @@ def vote_text(vote: Any) -> str | None:
     return json.dumps(vote) if isinstance(vote, bool | list) else str(vote)
 
 
-def _parse_text(cell: str, separator: str | None) -> Any:
+def _parse_text(cell: str, separator: str | None, tails: frozenset[str]) -> Any:
     if separator is not None:
-        parts = [part.strip() for part in cell.split(separator) if part.strip()]
+        parts = split_votes(cell, separator, tails)
         are_pairs = all(re.fullmatch(r".*[^\d].*[:=] ?\d+", part) for part in parts)
         return _mapping(parts) if are_pairs else parts
     if cell.startswith("Counter("):

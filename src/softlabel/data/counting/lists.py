@@ -8,7 +8,7 @@ import polars as pl
 
 from softlabel._types import Array
 from softlabel.data.column_heuristics import has_voter_name
-from softlabel.data.counting.cells import find_separator, is_bracketed, parse_cell
+from softlabel.data.counting.cells import find_separator, is_bracketed, label_tails, parse_cell
 from softlabel.data.hints import flag
 from softlabel.data.items import as_enum, categories, factorize
 from softlabel.data.options import DataOptions
@@ -59,12 +59,13 @@ def read_lists(
         elif (separator := find_separator(distinct) or separator) is None:
             return None
         values, codes = distinct.to_list(), factorize(cells)[1]
-    parsed = []
+    parsed, tails = [], label_tails(values[:2000] if separator == "," else [])
     for position, value in enumerate(values):
         try:
-            parsed.append([] if value is None else parse_cell(value, separator, may_nest=may_nest))
+            cell = [] if value is None else parse_cell(value, separator, tails, may_nest=may_nest)
         except ValueError as error:
             raise table.refuse(cells, codes == position, str(error)) from error
+        parsed.append(cell)
     return Lists(cells.name, parsed, codes, separator)
 
 

@@ -10,6 +10,8 @@ import polars as pl
 
 from softlabel._types import Array
 from softlabel.data.counting.ballots import row_annotators
+from softlabel.data.counting.cells import label_tails, split_votes
+from softlabel.data.counting.lists import holds_lists, read_lists
 from softlabel.data.counting.repeated_votes import by_repeating_voters
 from softlabel.data.counting.tally import Tally, check_label_count, count_votes
 from softlabel.data.items import Items, categories, factorize
@@ -18,10 +20,12 @@ from softlabel.data.options import DataOptions
 from softlabel.errors import InputError
 from softlabel.io.kinds import as_text
 from softlabel.io.numbers import as_number
-from softlabel.io.table import Table, counted, fold
+from softlabel.io.parts import PartedTable
+from softlabel.io.table import Table, brief, counted, fold
 
 TICKS = ("no", "yes")
 _MAX_TICKED_LABELS = 500
+_JOINS = r"[;|]|(?<=\S)#(?=[^\W\d])"
 _WORDS = dict.fromkeys(("true", "yes", "y", "x", "checked", "✓", "✔"), 1.0)
 _WORDS |= dict.fromkeys(("false", "no", "n", "unchecked"), 0.0)
 
@@ -39,8 +43,11 @@ def tick_tallies(
     table: Table, items: Items, options: DataOptions, known: Sequence[str] | None
 ) -> dict[str, Tally]:
     """Each label's votes for no and yes. `known` are the labels of a model."""
-    are_columns = len(options.labels) > 1
-    ticked = _from_columns(table, options) if are_columns else _from_choices(table, items, options)
+    flags = (
+        _from_columns(table, options) if len(options.labels) > 1 else _from_vectors(table, options)
+    )
+    are_columns = flags is not None
+    ticked = _without_idle(table, options, flags or _from_choices(table, items, options))
     totals = np.nansum(ticked.ticks, axis=0)
     labelling = choose_labels(
         ticked.spellings, totals, options, table.notes, are_columns=are_columns, known=known
@@ -75,6 +82,44 @@ def tick_tallies(
     return tallies
 
 
+def _without_idle(table: Table, options: DataOptions, ticked: _Ticked) -> _Ticked:
+    """The answers without those that nobody gave, which would vote no on every label."""
+    is_blank = ~(ticked.ticks > 0).any(axis=1)
+    idle = np.zeros(len(is_blank), bool) if table.is_void is None else table.is_void[ticked.rows]
+    if ticked.annotators.count():
+        idle = idle | (is_blank & ticked.annotators.is_null().to_numpy())
+    if isinstance(table, PartedTable) and options.annotator == table.part_column:
+        # Tools such as doccano write every item into each person's file, opened or not.
+        is_empty = is_blank.copy()
+        for name in options.labels:  # a 0 is an answer
+            is_empty &= table.frame[name].is_null().to_numpy()[ticked.rows]
+        people = ticked.annotators.to_physical().to_numpy()
+        for person in np.unique(people):
+            own = np.flatnonzero(people == person)
+            own = own[np.argsort(ticked.rows[own], kind="stable")]
+            if len(unopened := own[_end_of_work(is_empty[own]) :]):
+                idle[unopened] = True
+                table.warn(
+                    f"{brief(ticked.annotators[int(own[0])])} has no label on its last "
+                    f"{counted(len(unopened), 'item')}, which are read as never opened."
+                )
+    if n_empty := int((is_blank & ~idle).sum()) * (not options.labels):
+        table.note(f"Read {counted(n_empty, 'empty answer')} as ticking no label.")
+    kept = np.flatnonzero(~idle)
+    return _Ticked(ticked.rows[kept], ticked.annotators[kept], ticked.ticks[kept], ticked.spellings)
+
+
+def _end_of_work(is_empty: Array) -> int:
+    """Where a last run of empty answers starts, if it is too long for one who was at work."""
+    if is_empty.all():
+        return 0
+    end = len(is_empty) - int(np.argmin(is_empty[::-1]))
+    # The chance of the run, whatever this person's own rate of empty answers: a beta-binomial.
+    run = np.arange(len(is_empty) - end)
+    surprise = np.log((end + 2 + run) / (is_empty[:end].sum() + 1 + run)).sum()
+    return end if surprise > np.log(10_000) else len(is_empty)
+
+
 def _once_each(answers: pl.DataFrame, items: Items) -> Array:
     """The weight 1/n for each of a person's n answers on an item."""
     several, weight = by_repeating_voters(answers, items), np.ones(len(answers))
@@ -94,6 +139,33 @@ def _from_columns(table: Table, options: DataOptions) -> _Ticked:
         table.note(f"Read an empty cell of a label as {meaning}.")
     rows = np.arange(len(ticks))
     return _Ticked(rows, row_annotators(table, options), ticks, list(options.labels))
+
+
+def _from_vectors(table: Table, options: DataOptions) -> _Ticked | None:
+    """A 0 or 1 for each label in one cell: in a list, or in a mapping from the label."""
+    cells = table.frame[options.vote_columns[0]]
+    if options.annotators or not holds_lists(cells):
+        return None
+    lists = read_lists(table, cells, may_nest=True)
+    assert lists is not None
+    records = [cell if isinstance(cell, dict) else dict(enumerate(cell)) for cell in lists.cells]
+    values = [value for record in records for value in record.values()]
+    if not values or not all(isinstance(v, int | float) and 0 <= v <= 1 for v in values):
+        return None
+    keys = list(dict.fromkeys(key for record in records for key in record))
+    if not options.labels:  # `[0, 1]` may be two ticked labels, and a mapping may be of people
+        is_even = all(
+            isinstance(cell, list) and len(cell) in (0, len(keys)) for cell in lists.cells
+        )
+        if not is_even or all(len({*record.values()}) == len(record) for record in records):
+            return None
+        table.note(f"Read {cells.name!r} as a 0 or 1 for each label, in order.")
+    elif any(isinstance(cell, list) and len(cell) not in (0, len(keys)) for cell in lists.cells):
+        return None
+    _check_count(table, table.frame.height, len(keys))
+    ticks = np.array([[own.get(k, 0) if own else np.nan for k in keys] for own in [*records, {}]])
+    rows = np.arange(table.frame.height)
+    return _Ticked(rows, row_annotators(table, options), ticks[lists.codes], [*map(str, keys)])
 
 
 def ticks_in(table: Table, name: str) -> Array:
@@ -165,19 +237,21 @@ def _blank(table: Table, options: DataOptions, votes: pl.DataFrame) -> pl.DataFr
             own.to_frame("row").with_columns(annotator=pl.lit(name, voter))
             for name, own in rows.items()
         )
+    if options.annotators or (options.annotator and holds_lists(table.frame[options.annotator])):
+        return votes.select("row", "annotator").clear()  # a row that names nobody has no answers
     rows_alone = pl.DataFrame({"annotator": row_annotators(table, options)}).with_row_index("row")
     blank = rows_alone.join(votes, on="row", how="anti")
-    if len(blank):
-        table.note(f"Read {counted(len(blank), 'empty answer')} as ticking no label.")
     return blank.with_columns(pl.col("annotator").cast(pl.String).cast(voter, strict=False))
 
 
 def _split(table: Table, answers: list[str]) -> dict[str, list[str]]:
     """The labels in each answer. A comma parts labels only if they also occur apart."""
-    parts = Counter(fold(part) for answer in answers for part in set(answer.split(",")))
-    at_commas = any("," in a and all(parts[fold(p)] > 1 for p in a.split(",")) for a in answers)
-    pattern = "[;|]" if any(re.search("[;|]", a) for a in answers) or not at_commas else ","
-    split = {a: [part.strip() for part in re.split(pattern, a) if part.strip()] for a in answers}
+    tails = label_tails(answers)
+    split = {answer: split_votes(answer, ",", tails) for answer in answers}
+    parts = Counter(fold(part) for own in split.values() for part in set(own))
+    at_commas = any(len(own) > 1 and all(parts[fold(p)] > 1 for p in own) for own in split.values())
+    if not at_commas or any(re.search(_JOINS, answer) for answer in answers):
+        split = {a: [part.strip() for part in re.split(_JOINS, a) if part.strip()] for a in answers}
     if several := [answer for answer, labels in split.items() if len(labels) > 1]:
         table.note(f"Read answers such as {several[0]!r} as several labels.")
     return split

@@ -1,5 +1,6 @@
 """Counting votes, in whichever shape a table holds them, into items x spellings."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
@@ -131,7 +132,8 @@ def _from_counted_rows(
     counts, voted = np.zeros((len(items.ids), len(distinct))), codes >= 0
     np.add.at(counts, (items.of_row[voted], codes[voted]), amounts[voted, 0])
     by_item = replace(table, places=table.places[items.first_rows])
-    return Tally(counts, distinct.to_list(), False, _are_shares(by_item, counts, has_percent))
+    are_shares = _are_shares(by_item, counts, [options.count_column], has_percent)
+    return Tally(counts, distinct.to_list(), False, are_shares)
 
 
 def _counts_in_cells(table: Table, lists: Lists, *, in_order: bool) -> tuple[Array, list[str]]:
@@ -247,7 +249,7 @@ def from_matrix(
 ) -> Tally:
     """Check a matrix with one row for each of a table's rows, and add up each item's rows."""
     _check_counts(table, matrix, names)
-    are_shares = _are_shares(table, matrix, has_percent)
+    are_shares = _are_shares(table, matrix, names, has_percent)
     if len(items.ids) < len(matrix):
         table.note(
             f"Added up {len(matrix):,} rows by id, into {len(items.ids):,} items.",
@@ -277,7 +279,7 @@ def _by_item(matrix: Array, items: Items) -> Array:
     return summed
 
 
-def _are_shares(table: Table, matrix: Array, has_percent: bool) -> bool:
+def _are_shares(table: Table, matrix: Array, names: list[str], has_percent: bool) -> bool:
     """Whether rows are shares or percentages, which say nothing of the number of votes."""
     totals = matrix.sum(axis=1)
     voted = totals > 0
@@ -288,14 +290,9 @@ def _are_shares(table: Table, matrix: Array, has_percent: bool) -> bool:
     misses = {whole: voted & (np.abs(totals / whole - 1) > slack) for whole in (1, 100)}
     whole = min(misses, key=lambda whole: misses[whole].sum())
     if is_whole and not has_percent:
-        # Rows that all come to exactly 100 may as well be 100 votes, and weigh alike either way.
-        rounded = whole == 100 and not misses[100].any() and np.ptp(totals[voted]) > 0
-        if (
-            not rounded
-            or voted.sum() < 5
-            or np.abs(totals[voted] - 100).max() > matrix.shape[1] / 2
-        ):
+        if not _are_whole_percentages(matrix[voted], names):
             return False
+        whole, misses[100] = 100, voted & (np.abs(totals - 100) > max(3, 100 * slack))
     elif not has_percent and 2 * misses[whole].sum() > voted.sum() and matrix.max() > 1:
         table.note("Read the votes as weighted counts, since some are not whole numbers.")
         return False
@@ -309,3 +306,18 @@ def _are_shares(table: Table, matrix: Array, has_percent: bool) -> bool:
             kind="rescaled shares",
         )
     return True
+
+
+def _are_whole_percentages(matrix: Array, names: list[str]) -> bool:
+    """Whether whole numbers were rounded from percentages, and are not about a hundred votes."""
+    gaps = matrix.sum(axis=1) - 100
+    if np.mean(np.abs(gaps) <= max(2, matrix.shape[1] / 2)) < 0.8 or np.abs(gaps).max() > 25:
+        return False
+    if all(re.search("(?i)%|percent|pct", name) for name in names):
+        return True
+    if len(gaps) < 5:
+        return False
+    if not gaps.any():  # a hundred votes, unless they are all 20%, 40%, ... of fewer
+        return bool(np.gcd.reduce(np.unique(matrix).astype(np.int64)) > 1)
+    # Missing votes only lower a total. Rounding raises it as often, and by little.
+    return bool(gaps.max() > 0 or gaps.min() >= -matrix.shape[1] / 2)

@@ -19,6 +19,7 @@ from softlabel.data.column_heuristics import (
     voter_rank,
 )
 from softlabel.data.counting.count_column import may_hold_counts
+from softlabel.data.counting.lists import holds_lists
 
 _MOST_UNNAMED = 6  # columns, in a table whose names say nothing
 
@@ -41,6 +42,7 @@ def gatherings(frame: pl.DataFrame, answers: list[str], given: list[str]) -> Ite
         if 1 < size < frame[name].count() and not (is_about_the_work(name) or is_times(frame[name]))
     ]
     texts = {cells.name for cells in frame.head(GLANCE_ROWS) if is_sentences(cells)}
+    repeating = [name for name in repeating if not holds_lists(frame[name])]
     voters = [name for name in repeating if voter_rank(name) and name not in texts]
     voter = max(voters, key=voter_rank, default=None)
     others = [n for n in repeating if not (n == voter or has_voter_name(n) or is_vote_name(n))]
@@ -92,7 +94,7 @@ def _is_content(cells: pl.Series, answers: list[str]) -> bool:
     """Whether a column is none of the things that go with a single vote."""
     name = cells.name
     is_of_vote = name in answers or has_id_name(name) or may_hold_counts(name)
-    return not (is_of_vote or is_about_the_work(name) or is_times(cells))
+    return not (is_of_vote or is_about_the_work(name) or is_times(cells) or holds_lists(cells))
 
 
 def _varying(frame: pl.DataFrame, item: list[str], voter: str | None) -> list[str] | None:

@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from softlabel._types import Array
+from softlabel.data.checks.answer_columns import from_the_answers
 from softlabel.data.column_heuristics import voter_rank
 from softlabel.data.counting.count_column import find_count_column
 from softlabel.data.counting.lists import holds_lists
@@ -100,6 +101,8 @@ def resolve(table: Table, options: DataOptions, *, needs_votes: bool) -> DataOpt
     options = replace(options, **changes)
     _check_jobs(options)
     table.reserved += _other_fields(table, options.vote)
+    if not is_later:
+        table.reserved += tuple(from_the_answers(table, options))
     if export:
         tool_options.void_non_votes(table, export, options)
     options = replace(options, count_column=find_count_column(table, options))

@@ -33,10 +33,11 @@ def recognise(table: Table, vote: str | None = None) -> Export | None:
         export
         for export in all_exports()
         if re.fullmatch(export.file, PurePath(table.name).name)
-        and all(_columns(table, sign) for sign in export.signs)
+        and all(table.matching(sign) for sign in export.signs)
     ]
-    fitting = [export for export in found if re.fullmatch(export.answers or ".*", vote or "")]
-    return next(iter(fitting or found), None)
+    fitting = [export for export in found if vote and re.fullmatch(export.answers or ".*", vote)]
+    answered = [export for export in found if table.matching(export.answers or ".*")]
+    return next(iter(fitting or answered or found), None)
 
 
 def implied_options(table: Table, export: Export, options: DataOptions) -> DataOptions:
@@ -45,7 +46,7 @@ def implied_options(table: Table, export: Export, options: DataOptions) -> DataO
     if export.check:
         export.check(table, options)
     # A model keeps the id that it was trained with, but a task is an item in any case.
-    if not options.id and (options.inputs is None or export.answers_are_reserved):
+    if not options.id and (options.inputs is None or export.answers_are_listed):
         options = _with_item(table, export, options)
     questions = questions_of(table, export, options.id)
     # A question with the name of one of the tasks' fields has its votes in `NAME.votes`.
@@ -54,12 +55,14 @@ def implied_options(table: Table, export: Export, options: DataOptions) -> DataO
         options = replace(options, vote=shadowed.get(options.vote or ""), questions=asked)
     elif not options.vote_columns and export.answers_are_annotators:
         options = replace(options, annotators=tuple(questions))
-    elif not options.vote_columns:
+    elif options.vote and (named := _named_question(table, options.vote, questions)):
+        options = replace(options, vote=named)
+    elif not options.vote_columns and (export.answers or not export.is_survey):
         likely = [name for name in questions if may_be_answers(table.frame[name])]
         if len(likely := likely or questions) == 1:
             options = replace(options, vote=likely[0])
             table.note(f"Read {likely[0]!r} as the votes. --vote names another column.")
-    voters = [n for own in export.annotator for n in _beside(table, export, options.vote, own)]
+    voters = voter_columns(table, export, options.vote)
     if voters and not options.annotator and not options.annotators:
         cells = table.frame[voters[0]]
         if options.id or holds_lists(cells) or as_text(cells).str.contains(",").any():
@@ -70,23 +73,34 @@ def implied_options(table: Table, export: Export, options: DataOptions) -> DataO
     return options
 
 
+def voter_columns(table: Table, export: Export, vote: str | None = None) -> list[str]:
+    """The columns that say who answered, the best first."""
+    return [name for own in export.annotator for name in _beside(table, export, vote, own)]
+
+
+def _named_question(table: Table, name: str, questions: list[str]) -> str | None:
+    """The column of a question that is given by its own name, as `mood` for `Answer.mood`."""
+    found = [column for column in questions if name in re.split(r"[.:]|-metadata", column)]
+    return found[0] if len(found) == 1 and table.lookup(name) is None else None
+
+
 def questions_of(table: Table, export: Export, ids: Sequence[str]) -> list[str]:
     """The columns that hold the annotators' answers."""
-    if export.answers:
-        return _columns(table, export.answers)
-    if export.answers_are_reserved:
-        return [name for name in table.reserved if holds_lists(table.frame[name])]
-    taken = {*table.reserved, *_own_columns(table, export), *ids}
-    free = [name for name in table.columns if name not in taken]
-    keys = [key for key in map(table.lookup, ids) if key]
-    found = [n for n in free if f"{n}_gold" in table or _is_answered(table.frame, keys, n)]
-    # With one annotation an item, nothing varies, and only names tell.
-    return found or [name for name in free if is_vote_name(name) and not is_expert_name(name)]
+    own = set(_own_columns(table, export)) if table.questions or not export.answers else set()
+    known = {*table.questions.keys() - own, *table.matching(export.answers or "(?!)")}
+    if not (export.answers or export.answers_are_listed):
+        free = [name for name in table.columns if name not in {*table.reserved, *own, *ids}]
+        keys = [key for key in map(table.lookup, ids) if key]
+        known |= {n for n in free if export.answers_beside and n + export.answers_beside in table}
+        known |= {name for name in free if _is_answered(table.frame, keys, name)}
+        # With one annotation an item, nothing varies, and only names tell.
+        known = known or {name for name in free if is_vote_name(name) and not is_expert_name(name)}
+    return [name for name in table.columns if name in known]
 
 
 def void_non_votes(table: Table, export: Export, options: DataOptions) -> None:
     """Empty the answers that are rejected, unfinished or repeated. Their items stay."""
-    for name in _columns(table, export.apart):
+    for name in table.matching(export.apart):
         if len(kinds := table.frame[name].unique().sort()) > 1:
             raise InputError(
                 f"{table.name} holds the answers to unrelated questions: {name} is "
@@ -94,36 +108,29 @@ def void_non_votes(table: Table, export: Export, options: DataOptions) -> None:
             )
     void: Counter[str] = Counter()
     for pattern, statuses in export.void.items():
-        if r"\1" not in pattern:
-            for name in _columns(table, pattern):
-                cells = as_text(table.frame[name])
-                is_void = cells.str.to_lowercase().is_in(statuses).fill_null(False)
-                _empty_answers(table, options, is_void)
-                void.update(f"{name} {status}" for status in cells.filter(is_void))
-            continue
-        for question in options.vote_columns:
-            for name in _beside(table, export, question, pattern):
-                void += _void_entries(table, question, name, statuses)
+        is_shared = r"\1" not in pattern
+        for columns in [options.vote_columns] if is_shared else zip(options.vote_columns):
+            for name in _beside(table, export, columns[0], pattern):
+                if holds_lists(table.frame[name]):
+                    void += _void_entries(table, columns[0], name, statuses)
+                    continue
+                is_void = _has(table, name, "|".join(statuses))
+                _empty_answers(table, columns, is_void)
+                void.update(
+                    f"{name} {status}" for status in as_text(table.frame[name]).filter(is_void)
+                )
+    if options.multi_label:
+        _void_unfinished(table, export, options)
     for why, number in void.items():
         table.note(f"Not counted as votes: {counted(number, 'annotation')} with {why}.", kind=why)
     _void_repeats(table, export, options)
-
-
-def _columns(table: Table, pattern: str) -> list[str]:
-    """The columns that match, also after a change of case or with spaces between their words."""
-    matches = re.compile(pattern, re.IGNORECASE).fullmatch
-    return [
-        name
-        for name in table.columns
-        if matches(name) or (" " in name and any(matches(name.replace(" ", m)) for m in ("", "_")))
-    ]
 
 
 def _own_columns(table: Table, export: Export) -> list[str]:
     """The columns that the tool adds for its own use."""
     voters = [pattern for pattern in export.annotator if r"\1" not in pattern]
     patterns = [export.bookkeeping, export.annotation, *export.item[:1], *voters]
-    return _columns(table, "|".join(filter(None, patterns)))
+    return table.matching("|".join(filter(None, patterns)))
 
 
 def _is_answered(frame: pl.DataFrame, keys: list[str], name: str) -> bool:
@@ -136,23 +143,41 @@ def _is_answered(frame: pl.DataFrame, keys: list[str], name: str) -> bool:
 def _beside(table: Table, export: Export, column: str | None, pattern: str) -> list[str]:
     r"""The columns that match a pattern, in which `\1` is the question of a column of votes."""
     if r"\1" not in pattern:
-        return _columns(table, pattern)
+        return table.matching(pattern)
     question = re.fullmatch(export.answers or "", table.lookup(column or "") or "")
-    return _columns(table, pattern.replace(r"\1", re.escape(question[1]))) if question else []
+    return table.matching(pattern.replace(r"\1", re.escape(question[1]))) if question else []
 
 
 def _with_item(table: Table, export: Export, options: DataOptions) -> DataOptions:
-    names = next(filter(None, (_columns(table, pattern) for pattern in export.item)), [])
+    names = next(filter(None, map(table.matching, export.item)), [])
+    # Beside the tool's `id`, an `ID` is one of the task's fields.
+    names = [name for name in names if name in export.item] or names
     names = [name for name in names if not table.frame[name].has_nulls()] or names
     # Where the inputs themselves identify the item, its text is still an input.
     text = [name for name in names if is_sentences(table.frame[name].head(5000))]
     return replace(options, id=tuple(names), text=options.text or tuple(text))
 
 
-def _empty_answers(table: Table, options: DataOptions, rows: pl.Series) -> None:
-    table.frame = table.frame.with_columns(
-        pl.when(~rows).then(table.frame[name]).alias(name) for name in options.vote_columns
-    )
+def _has(table: Table, column: str, status: str) -> pl.Series:
+    return as_text(table.frame[column]).str.contains(f"(?i)^(?:{status})$").fill_null(False)
+
+
+def _empty_answers(table: Table, columns: Sequence[str], rows: pl.Series) -> None:
+    if rows.any():
+        table.void(rows.to_numpy())
+        emptied = (pl.when(~rows).then(table.frame[name]).alias(name) for name in columns)
+        table.frame = table.frame.with_columns(emptied)
+
+
+def _void_unfinished(table: Table, export: Export, options: DataOptions) -> None:
+    """An empty answer ticks nothing only where someone has done the work."""
+    filled = (table.frame[name].is_not_null() for name in options.vote_columns)
+    is_empty = ~table.frame.select(pl.any_horizontal(filled)).to_series()
+    for pattern, status in export.unfinished.items():
+        for name in table.matching(pattern):
+            table.void((is_empty & _has(table, name, status)).to_numpy())
+    if export.annotation and (name := table.lookup(export.annotation)):
+        table.void((is_empty & table.frame[name].is_null()).to_numpy())
 
 
 def _void_entries(table: Table, votes: str, column: str, statuses: tuple[str, ...]) -> Counter[str]:
@@ -179,7 +204,7 @@ def _void_repeats(table: Table, export: Export, options: DataOptions) -> None:
     known_by = options.annotator if export.last_counts else table.lookup(export.annotation)
     if not (options.id and export.item and known_by):
         return
-    tasks = _columns(table, export.item[0])  # which --id may gather into larger items
+    tasks = table.matching(export.item[0])  # which --id may gather into larger items
     names = dict.fromkeys(filter(None, (*options.id, *tasks, options.annotator, known_by)))
     keys = pl.DataFrame([as_text(table.frame[name]) for name in names])
     filled = (table.frame[name].is_not_null() for name in options.vote_columns)
@@ -193,7 +218,7 @@ def _void_repeats(table: Table, export: Export, options: DataOptions) -> None:
         [as_text(table.frame[n]).alias(f"answer {n}") for n in options.vote_columns]
     )
     differ = answers.n_unique() > keys.n_unique()
-    _empty_answers(table, options, again)
+    _empty_answers(table, options.vote_columns, again)
     message = f"Not counted as votes: {counted(int(again.sum()), 'annotation')} repeated later."
     if isinstance(table, PartedTable) and options.annotator != table.part_column:
         remedy = flag("annotator", table.part_column)

@@ -19,8 +19,10 @@ class Export:
     item: tuple[str, ...] = ()  # the id: the columns that match the first of these to match any
     annotator: tuple[str, ...] = ()  # likewise; \1 is the question, as `answers` matched it
     answers: str | None = None  # None where only their content tells them from the inputs
+    answers_beside: str = ""  # or a column of their name with this ending
     answers_are_annotators: bool = False  # each is one annotator's, and not one question's
-    answers_are_reserved: bool = False  # `reshape` has named them, in the table's `reserved`
+    answers_are_listed: bool = False  # `reshape` puts them all in the table's `questions`
+    is_survey: bool = False  # a row is one person's answers, and a column may be an item
     mapping: str = ""  # a column of annotator to vote, whose keys are to get no columns
     bookkeeping: str = ""  # columns that are no inputs
     annotation: str = ""  # a column under which an annotator may answer one item more than once
@@ -28,6 +30,7 @@ class Export:
     apart: str = ""  # a column whose values tell unrelated questions apart
     file: str = ".*"  # what the file's name must be, where its columns say too little
     void: dict[str, tuple[str, ...]] = field(default_factory=dict)  # statuses that are no vote
+    unfinished: dict[str, str] = field(default_factory=dict)  # where an empty answer is no vote
     # Given every table that is opened. It lays out the tool's own, and returns others as they are.
     reshape: Callable[[Table, DataOptions], Table] | None = None
     check: Callable[[Table, DataOptions], None] | None = None  # once the export is recognised

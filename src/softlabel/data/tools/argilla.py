@@ -18,7 +18,15 @@ NESTED = Export(
     "Argilla",
     signs=(r".+\.value", r".+\.user_id", r"(.+\.)?status"),
     annotator=(r"\1\.user_id",),
-    answers=r"(?!suggestions\.)(.+)\.value",
+    answers=r"(?!suggestions\.|responses\.values\.)(.+)\.value",
     bookkeeping=rf"{_OWN}|.+\.(user_id|status)",
     void={r"\1\.status": ("draft", "discarded")},
+)
+FEEDBACK = Export(  # version 1, in which a response holds the answers to all questions
+    "Argilla",
+    signs=(r"responses\.values\..+\.value", r"responses\.user_id", r"responses\.status"),
+    annotator=(r"\1\.user_id",),
+    answers=r"(responses)\.values\..+\.value",
+    bookkeeping=_OWN,
+    void=NESTED.void,
 )

@@ -1,13 +1,14 @@
 """Label Studio, by labelstud.io/guide/task_format, and by the converter in label-studio-sdk."""
 
 import json
+import re
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from softlabel.data.column_heuristics import is_sentences, varies_within
+from softlabel.data.column_heuristics import GLANCE_ROWS, is_sentences, varies_within
 from softlabel.data.hints import flag
 from softlabel.data.options import DataOptions
 from softlabel.data.tools import Export
@@ -15,9 +16,10 @@ from softlabel.errors import InputError
 from softlabel.io.frames import series_of
 from softlabel.io.json_files import spread_records, values_in
 from softlabel.io.parts import PartedTable
-from softlabel.io.table import Table
+from softlabel.io.table import Table, listing
 
-_ANSWERS = ("choices", "rating", "taxonomy", "number")
+_ANSWERS = ("choices", "rating", "taxonomy", "number", "selected")
+_WRAPPED_ANSWER = r'^\[?\{"(' + "|".join(_ANSWERS) + ')":'
 _TASK_FIELDS = {"id", "data", "meta", "predictions"}
 _UPLOAD_PREFIX = r"^/data/upload/\d+/[0-9a-f]{8}-"  # different in each project
 
@@ -62,8 +64,7 @@ def _annotation_rows(table: Table, options: DataOptions) -> Table:
         return [value for values, all_ in own for value in values or [None] * max(1, len(all_))]
 
     answers = [_by_question(result or []) for result in each("result")]
-    if any([] in own.values() for own in answers):
-        tasks.note_once("Answers about a region are not counted as votes on the whole item.")
+    _tell_of_parts(tasks, answers, options)
     ids = tasks.frame["id"] if "id" in tasks else pl.Series("id", range(1, len(results) + 1))
     added = [
         series_of("completed_by", each("completed_by", "completed_by.email", "completed_by.id")),
@@ -85,8 +86,53 @@ def _annotation_rows(table: Table, options: DataOptions) -> Table:
         for name in dict.fromkeys(name for own in answers for name in own if own[name])
     ]
     frame = pl.DataFrame({"id": ids} | fields)[rows].with_columns(*votes, *added)
-    questions = tuple(cells.name for cells in votes)
-    return replace(tasks, frame=frame, places=tasks.places[rows], reserved=questions)
+    questions = {cells.name: cells.name for cells in votes}
+    return replace(tasks, frame=frame, places=tasks.places[rows], questions=questions)
+
+
+def _tell_of_parts(tasks: Table, answers: list[dict[str, list[Any]]], options: DataOptions) -> None:
+    """Of the questions that are about the parts of a task. Alone, or if named, they are refused."""
+    whole = {name for own in answers for name in own if own[name]}
+    if not (parts := sorted({name for own in answers for name in own} - whole)):
+        return
+    named = [name for name in parts if name in options.vote_columns]
+    text = f"The answers to {listing(named or parts)} are about regions or parts of a task"
+    if options.inputs is None and (named or not (whole or options.vote_columns)):
+        other = f"Give --vote one of {listing(sorted(whole))}. " if whole else ""
+        raise InputError(
+            f"{tasks.name}: {text}, so they are no votes on the task. {other}To learn from them, "
+            "make each part a task of its own."
+        )
+    tasks.note_once(f"{text}, and are not counted as votes on the whole item.")
+
+
+def _answer_columns(table: Table, options: DataOptions) -> Table:
+    """JSON-MIN holds a rating as `[{"rating": 4}]`, which was opened as `mood.rating`."""
+    if not all(name in table for name in CONVERTED.signs):
+        return table
+    frame, stems = table.frame, [name.rpartition(".")[0] for name in table.columns]
+    for name in table.columns:
+        stem, _, kind = name.rpartition(".")
+        is_whole = kind in _ANSWERS and stems.count(stem) == 1  # a region has its shape beside it
+        if is_whole and stem not in table and name not in options.named_columns:
+            cells = [_chosen(kind, value) for value in values_in(frame[name], table)]
+            frame = frame.with_columns(pl.Series(name, cells, pl.String)).rename({name: stem})
+    texts = frame.head(GLANCE_ROWS).select(pl.col(pl.String))
+    asked = [cells.name for cells in texts if cells.str.contains(_WRAPPED_ANSWER).any()]
+    if table.unit == "record" and (start := frame.columns.index("id")):
+        # JSON-MIN has the task's fields, then its id, and then the answers.
+        own = f"id|annotator|annotation_id|{CONVERTED.bookkeeping}"
+        if start < frame.columns.index("annotator"):
+            asked += [name for name in frame.columns[start:] if not re.fullmatch(own, name)]
+    return replace(table, frame=frame, questions={name: name for name in asked})
+
+
+def _chosen(kind: str, value: Any) -> str | None:
+    """A field's values as the CSV export has them. Choices alone come in no list of results."""
+    if not value:
+        return None
+    is_listed = kind != "choices" or isinstance(value[0], list)
+    return json.dumps([{kind: one} for one in (value if is_listed else [value])])
 
 
 def _field(tasks: Table, *names: str) -> list[list[Any]]:
@@ -102,7 +148,10 @@ def _by_question(results: list[dict[str, Any]]) -> dict[str, list[Any]]:
     """An annotation's labels for each question that has labels."""
     found: dict[str, list[Any]] = {}
     for result in results:
-        if (answers := labels_in(result.get("value") or {})) is not None:
+        value = result.get("value") or {}
+        if (answers := labels_in(value)) is not None or "labels" in value:
+            if answers is None or result.get("item_index") is not None:
+                answers = []
             found.setdefault(str(result.get("from_name", "vote")).strip(), []).extend(answers)
     return found
 
@@ -134,7 +183,7 @@ TASKS = Export(
     signs=("id", "completed_by", "annotation_id", "was_cancelled"),
     item=("id",),
     annotator=("completed_by",),
-    answers_are_reserved=True,
+    answers_are_listed=True,
     bookkeeping="was_cancelled",
     annotation="annotation_id",
     void={"was_cancelled": ("true",)},
@@ -146,7 +195,8 @@ CONVERTED = Export(  # CSV, TSV and JSON-MIN
     signs=("id", "annotator", "annotation_id"),
     item=("id",),
     annotator=("annotator",),
-    bookkeeping="(created|updated)_at|lead_time|agreement|history",
+    bookkeeping="(created|updated)_at|lead_time|agreement|history|_data_.+",
     annotation="annotation_id",
+    reshape=_answer_columns,
     check=_match_projects,
 )
