@@ -12,6 +12,7 @@ EXPECTED = {
     "error_probability": 0.7,
     "zero_one_loss": 1.0,
     "kl_divergence": stats.entropy(D, P),
+    "cross_entropy": stats.entropy(D, P) + stats.entropy(D),
     "chebyshev": distance.chebyshev(D, P),
     "clark": np.sqrt((1 / 3) ** 2 + (1 / 4) ** 2 + (1 / 9) ** 2),
     "canberra": distance.canberra(D, P),
@@ -51,6 +52,11 @@ def test_value_and_no_broadcasting(name):
 def test_the_truth_beats_its_opposite_in_the_stated_direction(name):
     metric, sign = metrics.named(name), metrics.sign_of(name)
     assert sign * metric([D], [D]) < sign * metric([D], [[0.0, 0.1, 0.1, 0.8]])
+
+
+def test_cross_entropy_prices_a_predicted_zero_as_the_shared_tasks_do():
+    assert metrics.cross_entropy([[0.5, 0.5]], [[1.0, 0.0]]) == pytest.approx(-np.log(1e-9) / 2)
+    assert metrics.cross_entropy([[1.0, 0.0]], [[1.0, 0.0]]) == 0
 
 
 def test_measures_of_order_on_ties():

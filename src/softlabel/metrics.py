@@ -20,14 +20,15 @@ from softlabel._types import Array
 from softlabel.errors import InputError
 
 __all__ = [
-    "brier", "calibration_error", "canberra", "chebyshev", "clark", "cosine", "divisiveness_error",
-    "dpa", "earth_movers", "error_probability", "euclidean", "expected_value_error", "fidelity",
-    "intersection", "jensen_shannon", "kendall", "kl_divergence", "lowest_error_probability",
-    "match_k", "mu", "nu3", "sorensen", "spearman", "squared_chi_square",
-    "squared_expected_value_error", "wave_hedges", "zero_one_loss",
+    "brier", "calibration_error", "canberra", "chebyshev", "clark", "cosine", "cross_entropy",
+    "divisiveness_error", "dpa", "earth_movers", "error_probability", "euclidean",
+    "expected_value_error", "fidelity", "intersection", "jensen_shannon", "kendall",
+    "kl_divergence", "lowest_error_probability", "match_k", "mu", "nu3", "sorensen", "spearman",
+    "squared_chi_square", "squared_expected_value_error", "wave_hedges", "zero_one_loss",
 ]  # fmt: skip
 
 _SMALLEST_PROBABILITY = 1e-15
+_SMALLEST_IN_SHARED_TASKS = 1e-9
 _MOST_COLUMNS = 2000
 
 
@@ -70,32 +71,42 @@ def kl_divergence(y_true: Any, y_pred: Any, *, labels: Any = None) -> float:
     return float(_divergences(*check_pair(y_true, y_pred, labels)).mean())
 
 
+def cross_entropy(y_true: Any, y_pred: Any, *, labels: Any = None) -> float:
+    """-sum_j d_j ln p_j, in nats: the log loss of one more vote.
+
+    It is `kl_divergence` plus the entropy of the votes. A predicted 0 counts as 1e-9, as in the
+    shared tasks on learning with disagreements (LeWiDi).
+
+    Examples:
+        >>> round(cross_entropy([[0.75, 0.25]], [[0.5, 0.5]]), 3)
+        0.693
+    """
+    return float(_log_losses(*check_pair(y_true, y_pred, labels)).mean())
+
+
 def chebyshev(y_true: Any, y_pred: Any) -> float:
     """max_j |d_j - p_j|."""
-    true, predicted = check_pair(y_true, y_pred)
-    return float(np.abs(true - predicted).max(axis=1).mean())
+    return _mean("chebyshev", y_true, y_pred)
 
 
 def clark(y_true: Any, y_pred: Any) -> float:
     """sqrt(sum_j ((d_j - p_j) / (d_j + p_j))^2), where 0 / 0 is 0."""
-    return float(np.linalg.norm(_relative_differences(y_true, y_pred), axis=1).mean())
+    return _mean("clark", y_true, y_pred)
 
 
 def canberra(y_true: Any, y_pred: Any) -> float:
     """sum_j |d_j - p_j| / (d_j + p_j), where 0 / 0 is 0."""
-    return float(_relative_differences(y_true, y_pred).sum(axis=1).mean())
+    return _mean("canberra", y_true, y_pred)
 
 
 def cosine(y_true: Any, y_pred: Any) -> float:
     """The cosine of the angle between d and p. Higher is better."""
-    true, predicted = check_pair(y_true, y_pred)
-    lengths = np.linalg.norm(true, axis=1) * np.linalg.norm(predicted, axis=1)
-    return float(((true * predicted).sum(axis=1) / lengths).mean())
+    return _mean("cosine", y_true, y_pred)
 
 
 def intersection(y_true: Any, y_pred: Any) -> float:
     """sum_j min(d_j, p_j). Higher is better."""
-    return float(np.minimum(*check_pair(y_true, y_pred)).sum(axis=1).mean())
+    return _mean("intersection", y_true, y_pred)
 
 
 def brier(y_true: Any, y_pred: Any, *, labels: Any = None) -> float:
@@ -105,8 +116,7 @@ def brier(y_true: Any, y_pred: Any, *, labels: Any = None) -> float:
 
 def earth_movers(y_true: Any, y_pred: Any, *, labels: Any = None) -> float:
     """How far mass must move to turn p into d, for ordered labels that are one step apart."""
-    true, predicted = check_pair(y_true, y_pred, labels)
-    return float(np.abs(np.cumsum(true - predicted, axis=1)).sum(axis=1).mean())
+    return _mean("earth_movers", y_true, y_pred, labels)
 
 
 def euclidean(y_true: Any, y_pred: Any) -> float:
@@ -257,8 +267,16 @@ def calibration_bins(y_true: Any, y_pred: Any, n_bins: int = 10) -> tuple[Array,
     return sizes, np.bincount(bins, confidence) / sizes, np.bincount(bins, degree) / sizes
 
 
-def _relative_differences(y_true: Any, y_pred: Any) -> Array:
-    true, predicted = check_pair(y_true, y_pred)
+def _mean(name: str, y_true: Any, y_pred: Any, labels: Any = None) -> float:
+    return float(OF_EACH_ROW[name](*check_pair(y_true, y_pred, labels)).mean())
+
+
+def _cosines(true: Array, predicted: Array) -> Array:
+    lengths = np.linalg.norm(true, axis=1) * np.linalg.norm(predicted, axis=1)
+    return np.asarray((true * predicted).sum(axis=1) / lengths)
+
+
+def _relative_differences(true: Array, predicted: Array) -> Array:
     return _ratio(np.abs(true - predicted), true + predicted)
 
 
@@ -274,9 +292,13 @@ def _squared_errors(true: Array, predicted: Array) -> Array:
     return np.asarray(((true - predicted) ** 2).sum(axis=1))
 
 
+def _log_losses(true: Array, predicted: Array, floor: float = _SMALLEST_IN_SHARED_TASKS) -> Array:
+    return np.asarray(0.0 - (true * np.log(np.maximum(predicted, floor))).sum(axis=1))
+
+
 def _divergences(true: Array, predicted: Array) -> Array:
-    cross_entropy = -(true * np.log(np.maximum(predicted, _SMALLEST_PROBABILITY))).sum(axis=1)
-    return np.asarray(np.maximum(cross_entropy - targets.entropy(true), 0.0))
+    log_losses = _log_losses(true, predicted, _SMALLEST_PROBABILITY)
+    return np.asarray(np.maximum(log_losses - targets.entropy(true), 0.0))
 
 
 def _errors_of_means(y_true: Any, y_pred: Any) -> Array:
@@ -340,7 +362,7 @@ _ALL = BY_NAME | {
     for metric in (
         euclidean, sorensen, squared_chi_square, wave_hedges, fidelity, jensen_shannon, spearman,
         kendall, dpa, match_k, expected_value_error, squared_expected_value_error,
-        divisiveness_error, nu3, mu,
+        divisiveness_error, nu3, mu, cross_entropy,
     )
 }  # fmt: skip
 NAMES = tuple(_ALL)
@@ -352,7 +374,14 @@ OF_EACH_ROW: dict[str, Callable[[Array, Array], Array]] = {
     "error_probability": _misses,
     "zero_one_loss": lambda true, predicted: _misses(targets.is_top(true), predicted),
     "kl_divergence": _divergences,
+    "cross_entropy": _log_losses,
+    "chebyshev": lambda d, p: np.abs(d - p).max(axis=1),
+    "clark": lambda d, p: np.linalg.norm(_relative_differences(d, p), axis=1),
+    "canberra": lambda d, p: _relative_differences(d, p).sum(axis=1),
+    "cosine": _cosines,
+    "intersection": lambda d, p: np.minimum(d, p).sum(axis=1),
     "brier": _squared_errors,
+    "earth_movers": lambda d, p: np.abs(np.cumsum(d - p, axis=1)).sum(axis=1),
 }
 # These judge the predicted label alone; every other metric judges the probabilities.
 LABEL_METRICS = ("error_probability", "zero_one_loss")

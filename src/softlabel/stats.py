@@ -76,6 +76,31 @@ def clustered_mean(
     return mean, min(bound(0, LEVEL / 2), mean), max(bound(1, 1 - LEVEL / 2 / rivals), mean)
 
 
+def clustered_difference(sums: Array, sizes: Array, unseen: float) -> PairedTest:
+    """The mean of paired differences, from their sum and their number in each cluster.
+
+    Two models may differ much on only a few items, which a sample can miss. So each bound allows
+    for one more cluster, whose sum is `unseen` on that side. The p-value is below LEVEL just when
+    the interval leaves out 0.
+    """
+    sums, sizes = _rounded(sums[sizes > 0]), sizes[sizes > 0]
+    mean = float(sums.sum() / sizes.sum())
+    sizes = np.r_[sizes, sizes.mean()]
+    total = sizes.sum()
+    freedom = max(total**2 / (sizes @ sizes) - 1, 1.0)  # a few large clusters count as few
+
+    def padded(side: float) -> tuple[float, float]:
+        each = np.r_[sums, side * unseen]
+        centre = each.sum() / total
+        return centre, np.sqrt(((each - centre * sizes) ** 2 / (1 - sizes / total)).sum()) / total
+
+    (lower, below), (upper, above) = padded(-1), padded(1)
+    width = special.stdtrit(freedom, 1 - LEVEL / 2)
+    low, high = min(lower - width * below, mean), max(upper + width * above, mean)
+    clearness = max(lower / (below or np.inf), -upper / (above or np.inf), 0.0)
+    return PairedTest(mean, float(low), float(high), float(2 * special.stdtr(freedom, -clearness)))
+
+
 def holm(p_values: ArrayLike, families: int = 1) -> list[float]:
     """Holm's adjusted p-values: the chance of any false finding among them stays within LEVEL.
 

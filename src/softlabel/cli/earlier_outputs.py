@@ -107,6 +107,8 @@ def _has_probabilities(rows: "pl.DataFrame") -> bool:
 
 def _is_review(rows: "pl.DataFrame") -> bool:
     """Counts come last, so a column of a reviewer's answers shows."""
+    if rows.columns in (["data", "meta"], ["data", "meta", "predictions"]):  # and no annotations
+        return all(isinstance(meta, dict) and "reason" in meta for meta in rows["meta"])
     is_ours = rows.columns[:3] == ["id", "reason", "chance_majority_wrong"]
     return is_ours and (
         rows.is_empty()

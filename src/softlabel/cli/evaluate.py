@@ -1,11 +1,17 @@
 """softlabel evaluate."""
 
+from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from softlabel.cli.data_options import DataFlags, open_data, print_notes
+from softlabel.cli.data_options import DataFlags, open_data
 from softlabel.cli.flags import AllowDrift, AllowSeen, Overwrite, Switch
-from softlabel.cli.later_data import check_reports, later_options, voted_chunks
+from softlabel.cli.later_data import check_reports, later_options, read_votes, voted_chunks
 from softlabel.cli.output import publish
+from softlabel.io.notes import tell
+
+if TYPE_CHECKING:
+    from softlabel.data import Data
 
 
 def evaluate(
@@ -13,6 +19,7 @@ def evaluate(
     data: str,
     /,
     *,
+    against: list[Path] | None = None,
     report: list[Path] | None = None,
     json: Switch = False,
     allow_seen: AllowSeen = False,
@@ -26,21 +33,39 @@ def evaluate(
         model: A model file, which remembers its data options. Or a file of predictions, with a
             column of ids, and a column named label or a column of probabilities for each label.
         data: A file or folder of votes that the model has not seen, or a known data set.
+        against: Another model or file of predictions. Says whether MODEL is better, on the items
+            that neither was trained on. May be repeated.
         report: Also write the result, with plots and the worst items, to this .html file; or to
             a .md, .tex, .csv or .json file. May be repeated.
         json: Print one JSON object.
     """
-    from softlabel.experiment import evaluate as scoring
+    from softlabel.experiment.evaluate import evaluate_chunks
     from softlabel.experiment.predict import model_in
+    from softlabel.experiment.rivals import Rival, by_name, naming, with_inputs_of
 
-    stored = model_in(model)
-    options = later_options(stored, flags) if stored else (flags or DataFlags()).options()
+    stored, others = model_in(model), {}
+    for name, path in by_name(against).items():
+        with naming(name):
+            others[name] = model_in(path)
+    # The first model says how the votes are read.
+    first = next(filter(None, [stored, *others.values()]), None)
+    options = later_options(first, flags) if first else (flags or DataFlags()).options()
     check_reports(report, data, options)
-    if stored is not None:
+    chunks: Iterable[Data]
+    rivals = {}
+    if stored is not None and not against:
         chunks = voted_chunks(data, options, stored)
-        result = scoring.evaluate_model(stored, chunks, allow_seen, allow_drift)
     else:
-        votes = open_data(data, flags)
-        print_notes(votes.notes)
-        result = scoring.evaluate(model, votes)
+        votes = read_votes(data, options, first) if first else open_data(data, flags)
+        tell(votes.notes)
+        chunks = [votes]
+        for name, path in by_name(against).items():
+            other, own = others[name], votes
+            if first and other and other is not first:
+                theirs = with_inputs_of(later_options(other, flags), options)
+                check_reports(report, data, theirs)
+                with naming(name):
+                    own = read_votes(data, theirs, first)
+            rivals[name] = Rival(other or path, own)
+    result = evaluate_chunks(stored or model, chunks, rivals, allow_seen, allow_drift)
     publish(result, report, json=json)

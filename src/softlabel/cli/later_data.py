@@ -30,17 +30,23 @@ def input_chunks(source: str, options: "DataOptions") -> Iterator["Inputs"]:
 
     if is_large_folder(source):
         return noted(read_input_chunks(source, options))
-    return noted([read_inputs(_path(source), options)])
+    return noted([read_inputs(path_of(source), options)])
 
 
 def voted_chunks(source: str, options: "DataOptions", model: "Model") -> Iterator["Data"]:
     """The items that have votes, over a model's labels."""
     from softlabel.data.reading.chunks import is_large_folder, read_chunks
-    from softlabel.data.reading.whole import read_with
 
     if is_large_folder(source) and not options.has_questions:
         return noted(read_chunks(source, options, model.labels))
-    return noted([read_with(_path(source), options, model.labels)])
+    return noted([read_votes(source, options, model)])
+
+
+def read_votes(source: str, options: "DataOptions", model: "Model") -> "Data":
+    """All of those items at once. Their notes are not printed."""
+    from softlabel.data.reading.whole import read_with
+
+    return read_with(path_of(source), options, model.labels)
 
 
 def read_like(source: str, first: "Data", flags: DataFlags | None) -> "Data":
@@ -49,18 +55,24 @@ def read_like(source: str, first: "Data", flags: DataFlags | None) -> "Data":
 
     options = (flags or DataFlags()).options(first.options.to_dict())
     return next(
-        noted([read_with(_path(source), options, {q: own.labels for q, own in first.items()})])
+        noted([read_with(path_of(source), options, {q: own.labels for q, own in first.items()})])
     )
 
 
 def check_reports(reports: Iterable[Path] | None, source: str, options: "DataOptions") -> None:
     """Refuse a report of no known format, or one that is the joined file which a model recalls."""
-    from softlabel.data.tables.joining import joined_candidates
     from softlabel.report.rendering import format_of
 
     for path in reports or ():
         format_of(path)
-        check_writable(path, options.join, *joined_candidates(source, options))
+        check_joined(path, source, options)
+
+
+def check_joined(output: Path | None, source: str, options: "DataOptions") -> None:
+    """Refuse an output that is the joined file."""
+    from softlabel.data.tables.joining import joined_candidates
+
+    check_writable(output, options.join, *joined_candidates(source, options))
 
 
 def noted(chunks: Iterable[_Chunk]) -> Iterator[_Chunk]:
@@ -70,7 +82,7 @@ def noted(chunks: Iterable[_Chunk]) -> Iterator[_Chunk]:
         yield chunk
 
 
-def _path(source: str) -> Path:
+def path_of(source: str) -> Path:
     from softlabel import datasets
 
     is_known = source in datasets.names() and not Path(source).exists()

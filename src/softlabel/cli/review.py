@@ -1,21 +1,29 @@
 """softlabel review."""
 
+from pathlib import Path
+from typing import Any, Literal
+
 from softlabel.cli.data_options import DataFlags, open_data, told
-from softlabel.cli.flags import Embed, Overwrite, Pretrained, Seed, TableOutput
+from softlabel.cli.flags import AllowDrift, Embed, Overwrite, Pretrained, Seed, TableOutput
+from softlabel.cli.later_data import check_joined, later_options, path_of
 from softlabel.cli.output import note
+from softlabel.errors import InputError
 
 
 def review(
     data: str,
     /,
     *,
+    model: Path | None = None,
     top: int | None = None,
     reason: str | None = None,
+    format: Literal["table", "label-studio"] = "table",
     output: TableOutput = None,
     method: str = "sa-bfgs",
     embed: Embed = None,
     pretrained: Pretrained = False,
     seed: Seed = 0,
+    allow_drift: AllowDrift = False,
     overwrite: Overwrite = False,
     flags: DataFlags | None = None,
 ) -> None:
@@ -23,32 +31,41 @@ def review(
 
     Args:
         data: A file or folder of votes, or the name of a known data set.
+        model: A model file, which then makes the predictions. The items need no votes.
         top: How many items to list. By default, all.
         reason: List only the items with this reason. A part of it will do, such as disagree.
-        method: The method whose out-of-fold predictions are set against the votes.
+        format: label-studio writes a JSON list of tasks, with the predictions, to import there.
+        method: Without a model, the method whose out-of-fold predictions are used.
         seed: The seed of the folds.
     """
     from softlabel.estimators.registry import method_named
     from softlabel.experiment.review import review as rank_items
+    from softlabel.io.shell import quoted
     from softlabel.io.writing import write_table
+    from softlabel.persist.model_file import read_model
 
+    if format == "label-studio" and output is not None and output.suffix.lower() != ".json":
+        raise InputError(
+            f"Label Studio imports tasks from JSON. Name the output {output.stem}.json."
+        )
     method = method_named(method).name
-    votes = told(open_data(data, flags))
-    questions = list(votes.values())
-    if not questions[0].features:
-        note("Note: There are no inputs, so the list rests on the votes alone.")
+    items: Any
+    if model is None:
+        stored, items, options = None, told(open_data(data, flags)), {}
+        if not next(iter(items.values())).features:
+            note("Note: There are no inputs, so the list rests on the votes alone.")
+    else:
+        stored, items = read_model(model), path_of(data)
+        options = (flags or DataFlags()).options().to_dict()
+        check_joined(output, data, later_options(stored, flags))
     listed = rank_items(
-        votes,
-        top=top,
-        method=method,
-        random_state=seed,
-        reason=reason,
-        embed=embed,
-        pretrained=pretrained,
-    )
-    write_table(listed, output)
-    reasons = listed["reason"].value_counts().sort("count", "reason", descending=True).rows()
-    summary = ", ".join(f"{count:,} {why}" for why, count in reasons) or "none has that reason"
-    items = sum(len(own.y) + (len(own.unvoted.ids) if own.unvoted else 0) for own in questions)
-    what = "items" if len(questions) == 1 else "pairs of item and question"
-    note(f"Listed {len(listed):,} of {items:,} {what}: {summary}.")
+        items, model=stored, top=top, reason=reason, format=format, method=method,
+        random_state=seed, embed=embed, pretrained=pretrained, allow_drift=allow_drift, **options,
+    )  # fmt: skip
+    if not isinstance(listed, list):
+        write_table(listed, output)
+        return
+    listed.write(output)
+    reading = " ".join(map(quoted, DataFlags(**listed.options).words()))
+    note("Paste this into the project's labelling interface, then import the tasks:", listed.config)
+    note(f"To read the project's export: {reading}")

@@ -1,8 +1,7 @@
 """Scoring a model, or predictions from anywhere, against votes."""
 
-import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,10 +13,11 @@ from softlabel.data.dataset import check_is_data
 from softlabel.data.labels import over_labels
 from softlabel.data.prediction_files import Answers, answers_in
 from softlabel.data.scale import numbered_columns, scale_columns
-from softlabel.errors import InputError, InputWarning
+from softlabel.errors import InputError
 from softlabel.experiment.predict import model_in, over_model_labels, predict_each
+from softlabel.experiment.rivals import Rival, by_name, naming
 from softlabel.experiment.scoring import Scorer
-from softlabel.experiment.unseen import Sieve, new_items
+from softlabel.experiment.unseen import Sieve, new_items, seen_by, warn_if_no_record
 from softlabel.model.fitted import Head, Model
 from softlabel.report import evaluation
 from softlabel.report.document import Block, Heading, Paragraph
@@ -79,6 +79,7 @@ def evaluate(
     model_or_predictions: Any,
     data: Data,
     *,
+    against: Any = None,
     allow_seen: bool = False,
     allow_drift: bool = False,
 ) -> Evaluation:
@@ -89,7 +90,10 @@ def evaluate(
             file or frame with ids, and labels or a column of probabilities for each label. Or,
             in the order of the items of `data`, a list of labels or an array of probabilities.
         data: What `sl.read` gives. The items and groups that the model was trained on are left out.
-        allow_seen: Score those too.
+        against: Other models or predictions, by name, as in `{"old": old}`. The result then has
+            the difference from each, on the items that none of the models was trained on. `data`
+            must hold the inputs of them all.
+        allow_seen: Score the training items too.
         allow_drift: Go on even if the inputs are plainly unlike those of training.
 
     Examples:
@@ -99,50 +103,74 @@ def evaluate(
         (0.5, 0.0)
     """
     check_is_data(data, "evaluate")
-    given = model_or_predictions
-    if (model := model_in(given)) is not None:
-        return evaluate_model(model, [data], allow_seen, allow_drift)
-    findings = {}
-    for question, answers in answers_in(given, data).items():
-        own = data[question]
-        scored = over_labels(own, answers.labels)
-        order = _order(own) if answers.labels == own.labels else None
-        scorer = Scorer(scored.labels, scored.y.mean(axis=0), order)
-        scorer.add(scored, answers)
-        findings[question] = scorer.findings()
-    return Evaluation(findings, data.name, Sieve(None))
+    rivals = {}
+    for name, other in by_name(against).items():
+        with naming(name):
+            rivals[name] = Rival.of(other, data)
+    given = model_in(model_or_predictions) or model_or_predictions
+    return evaluate_chunks(given, [data], rivals, allow_seen, allow_drift)
 
 
-def evaluate_model(
-    model: Model, chunks: Iterable[Data], allow_seen: bool, allow_drift: bool
+def evaluate_chunks(
+    given: Any,
+    chunks: Iterable[Data],
+    rivals: Mapping[str, Rival],
+    allow_seen: bool,
+    allow_drift: bool,
 ) -> Evaluation:
-    """Score a model on items that may come a chunk at a time."""
+    """Score a `Model` or predictions. Only a model without rivals takes more than one chunk."""
+    model = given if isinstance(given, Model) else None
+    models = {name: rival.model for name, rival in rivals.items() if rival.model and not allow_seen}
+    sieve = Sieve(None if allow_seen or model is None else model.inputs.seen)
+    if model is not None and not allow_seen:
+        warn_if_no_record(model)
+    for name, other in models.items():
+        warn_if_no_record(other, f"The model {name!r}")
+        sieve.whose = "one of the models" if model or len(models) > 1 else repr(name)
     scorers: dict[str, Scorer] = {}
-    name, sieve = "", Sieve(None if allow_seen else model.inputs.seen)
-    if model.inputs.count and model.inputs.seen is None and not allow_seen:
-        warnings.warn(
-            "This model keeps no record of its training items. The scores are true of new items "
-            "only if the data has none of those.",
-            InputWarning,
-            stacklevel=3,
-        )
+    title = ""
     for chunk in chunks:
-        questions, name = over_model_labels(model, chunk), chunk.name
-        predicted = predict_each(model, chunk.X, len(chunk.ids), allow_drift)
-        is_new = new_items(model, chunk, sieve)
-        for question, data in questions.items():
-            if not (kept := is_new[chunk.rows_of(question)]).any():
+        title, answers = chunk.name, _answers(given, chunk, allow_drift)
+        scored = chunk.with_questions({q: over_labels(chunk[q], answers[q].labels) for q in chunk})
+        theirs, seen = {}, []
+        for name, rival in rivals.items():
+            with naming(name):
+                theirs[name], own = rival.answers(scored, allow_drift), rival.data
+                if name in models:
+                    seen.append(seen_by(models[name], own.X, own.groups, len(own.ids)))
+        is_new = new_items(model, chunk, sieve, seen)
+        known = [one.groups for one in (chunk, *(rival.data for rival in rivals.values()))]
+        groups = next((one for one in known if one is not None), None)
+        for question, data in scored.items():
+            rows = chunk.rows_of(question)
+            if not (kept := is_new[rows]).any():
                 continue
+            data = replace(data, groups=None if groups is None else groups[rows])
             data = data if kept.all() else data.take(kept)
             if question not in scorers:
-                own = model.heads[question]
-                scorers[question] = Scorer(data.labels, own.prior, _order(data, own))
-            p = predicted[question][chunk.rows_of(question)[kept]]
-            scorers[question].add(data, Answers(data.labels, targets.top_label(p), p))
+                head = None if model is None else model.heads[question]
+                prior = data.y.mean(axis=0) if head is None else head.prior
+                is_on_scale = head is not None or data.labels == chunk[question].labels
+                order = _order(data, head) if is_on_scale else None
+                scorers[question] = Scorer(data.labels, prior, order)
+            others = {
+                n: each[question].take(kept) for n, each in theirs.items() if question in each
+            }
+            scorers[question].add(data, answers[question].take(kept), others)
     sieve.conclude()
     if not scorers:
         raise InputError("No item has votes, so there is nothing to evaluate. Check the data.")
-    return Evaluation({question: one.findings() for question, one in scorers.items()}, name, sieve)
+    return Evaluation({question: one.findings() for question, one in scorers.items()}, title, sieve)
+
+
+def _answers(given: Any, data: Data, allow_drift: bool) -> dict[str, Answers]:
+    """Each question's answers for the items that have votes on it."""
+    if not isinstance(given, Model):
+        return answers_in(given, data)
+    questions = over_model_labels(given, data)
+    predicted = predict_each(given, data.X, len(data.ids), allow_drift)
+    own = {question: predicted[question][data.rows_of(question)] for question in questions}
+    return {q: Answers(questions[q].labels, targets.top_label(p), p) for q, p in own.items()}
 
 
 def _order(data: Data, head: Head | None = None) -> list[int] | None:

@@ -1,6 +1,7 @@
 """Ranks items by how likely it is that more votes would overturn their majority."""
 
-from typing import Any
+from collections import defaultdict
+from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
 import polars as pl
@@ -12,101 +13,244 @@ from softlabel._types import Array
 from softlabel.annotators.consensus import names_annotators, panel_of
 from softlabel.annotators.crossfit import Crossfit
 from softlabel.crowd.bayes_error import alike_items, why_no_estimate
-from softlabel.crowd.blend import blend
+from softlabel.crowd.blend import OutOfFold, blend
 from softlabel.crowd.habits import annotators_differ
 from softlabel.crowd.true_shares import TrueShares
-from softlabel.data import Data
+from softlabel.data import Data, DataOptions, Inputs
 from softlabel.data.dataset import check_is_data
 from softlabel.errors import InputError
 from softlabel.estimators.registry import make
+from softlabel.experiment.guesses import Guesses, parts_of, read_for, with_model_labels
+from softlabel.experiment.label_studio_tasks import Tasks, tasks_of
+from softlabel.experiment.predict import model_in
 from softlabel.experiment.summary import readable_inputs
 from softlabel.io.table import listing
+from softlabel.model.fitted import Model
 from softlabel.pretrained.frozen import request
 
+FORMATS = ("table", "label-studio")
 _DEFAULT_METHOD = "sa-bfgs"
 _ENOUGH_VOTES = 10
+# New items with votes, which show how far a saved model can be trusted.
+_FEWEST_TO_TRY_A_MODEL, _FEWEST_TO_SPEAK_FOR_OTHERS = 10, 50
 _SETTLED_CHANCE = 0.05
 _NARROW_MARGIN = 0.1
-_CHANCE, _URGENCY = "chance_majority_wrong", "\0urgency"
+_CHANCE = "chance_majority_wrong"
+_URGENCY, _SURE, _QUESTION = "\0urgency", "\0sure", "\0question"  # columns that are not shown
 _NO_VOTES, _DISAGREE = "no votes", "model and annotators disagree"
 _AMBIGUOUS, _TOO_FEW, _SETTLED = "truly ambiguous", "too few votes", "settled"
 _REASONS = _NO_VOTES, _DISAGREE, _AMBIGUOUS, _TOO_FEW, _SETTLED
 
 
-def review(
-    data: Data,
+@overload
+def review(data: Any, *, format: Literal["label-studio"], **others: Any) -> Tasks: ...
+@overload
+def review(data: Any, *, format: Literal["table"] = "table", **others: Any) -> pl.DataFrame: ...
+def review(  # type: ignore[misc]
+    data: Any,
     *,
+    model: Any = None,
     top: int | None = None,
+    reason: str | None = None,
+    format: str = "table",
     method: Any = _DEFAULT_METHOD,
     random_state: int = 0,
-    reason: str | None = None,
     embed: str | None = None,
     pretrained: bool = False,
-) -> pl.DataFrame:
+    allow_drift: bool = False,
+    **data_options: Any,
+) -> pl.DataFrame | Tasks:
     """List the items of `data` that are most worth more votes, most urgent first.
 
     The chance that a majority is wrong rests on the item's votes, on its prediction, and on how
     sharp the shares of all items prove to be. Where named annotators differ, it allows for who
     voted, as `sl.consensus` does. It is null where too few items have two votes to tell it.
-    Predictions are out of fold, by `method`, a name or any classifier; this package's own are
-    tuned on their grids. Items with no votes yet are ranked by the prediction alone.
-    `reason` keeps only the items with that reason, and `top` only that many.
-    `embed` and `pretrained` are as in `sl.train`.
+    Items with no votes yet are ranked by the prediction alone.
 
     The columns are `id`, `reason`, `chance_majority_wrong`, `votes`, `majority`, `majority_share`
-    and `predicted`; `consensus` if annotators are named; each text; and each label's count.
-    With several questions there is a row for each item and question, and a last column `question`.
+    and `predicted`; its `probability` if a model is given; `consensus` if annotators are named;
+    each text; and each label's count. With several questions there is a row for each item and
+    question, and a last column `question`.
+
+    Args:
+        data: What `sl.read` gives. With a model, also a file or frame of items, voted on or not.
+        model: A fitted model or a model file, which then makes the predictions.
+        top: How many rows to keep. None keeps all.
+        reason: Keep only the rows with this reason. A part of its name will do.
+        format: "label-studio" gives a list of tasks to import, whose `config` shows them.
+        method: Without a model, what predicts out of fold: a name or any classifier. This
+            package's own are tuned on their grids.
+        random_state: The seed of the folds.
+        embed: As in `sl.train`.
+        pretrained: As in `sl.train`.
+        allow_drift: Go on even if the inputs are plainly unlike those of the model's training.
+        **data_options: How to read a file or frame, where it differs from the model's training.
     """
-    check_is_data(data, "review")
+    if format not in FORMATS:
+        raise InputError(f"--format must be {' or '.join(FORMATS)}, not {format!r}.")
     if top is not None and top < 1:
         raise InputError(f"--top must be at least 1, not {top}.")
     wanted = _REASONS if reason is None else [_reason_named(reason)]
-    questions, embed = data, request(embed, pretrained)
-    lists = [_all_items(own, method, random_state, embed) for own in questions.values()]
-    listed = pl.concat(lists, how="diagonal_relaxed")
-    if data.parts:
-        asked = np.repeat(list(questions), [len(own) for own in lists])
-        listed = listed.with_columns(pl.Series(unused("question", listed.columns), asked))
-    listed = listed.sort(_URGENCY, descending=True, maintain_order=True).drop(_URGENCY)
-    return listed.filter(pl.col("reason").is_in(wanted))[:top]
+    embed, given = request(embed, pretrained), DataOptions.from_dict(data_options)
+    if isinstance(data, Data) and data_options:
+        raise InputError(f"The data is read already. Give {min(data_options)}= to sl.read.")
+    if model is None:
+        check_is_data(data, "review")
+        labels, options = {question: own.labels for question, own in data.items()}, data.options
+        lists = {q: _out_of_fold(own, method, random_state, embed) for q, own in data.items()}
+    else:
+        if (saved := model_in(model)) is None:
+            raise InputError("--model takes a model that fit wrote, or that sl.train gave.")
+        if embed is not None or method != _DEFAULT_METHOD:
+            raise InputError("With --model nothing is trained. Name no method or pretrained model.")
+        data = data if isinstance(data, Data) else read_for(saved, data, given)
+        labels, options = saved.labels, DataOptions.from_dict(saved.data_options)
+        options = data.options if isinstance(data, Data) else options.overridden_by(given)
+        lists = _by_model(data, saved, random_state, allow_drift)
+    everything = pl.concat(lists.values(), how="diagonal_relaxed")
+    asked = pl.Series(np.repeat(list(lists), [len(own) for own in lists.values()]), dtype=pl.String)
+    everything = everything.with_columns(asked.alias(_QUESTION))
+    listed = everything.sort(_URGENCY, descending=True, maintain_order=True)
+    listed = listed.filter(pl.col("reason").is_in(wanted))[:top]
+    _say_what_is_listed(listed["reason"], len(everything), "" in lists)
+    if format == "label-studio":
+        return _tasks(listed, everything, data, labels, options)
+    listed = listed.drop(_URGENCY, _SURE)
+    if "" in lists:
+        return listed.drop(_QUESTION)
+    return listed.rename({_QUESTION: unused("question", listed.columns)})
 
 
-def _all_items(data: Data, method: Any, seed: int, embed: str | None) -> pl.DataFrame:
+def _say_what_is_listed(reasons: pl.Series, total: int, is_one_question: bool) -> None:
+    counts = reasons.value_counts().sort("count", "reason", descending=True).rows()
+    summary = ", ".join(f"{count:,} {why}" for why, count in counts) or "none has that reason"
+    what = "items" if is_one_question else "pairs of item and question"
+    say(f"Listed {len(reasons):,} of {total:,} {what}: {summary}.")
+
+
+def _tasks(
+    listed: pl.DataFrame,
+    everything: pl.DataFrame,
+    items: Data | Inputs,
+    labels: dict[str, list[str]],
+    options: DataOptions,
+) -> Tasks:
+    ids, answers = listed["id"].implode(), defaultdict[str, dict[str, tuple[str, float]]](dict)
+    own = everything.filter(pl.col("id").is_in(ids)).select("id", _QUESTION, "predicted", _SURE)
+    for item, question, label, probability in own.drop_nulls().iter_rows():
+        answers[item][question] = label, probability
+    frames = []
+    for part in parts_of(items):
+        inputs = list(part.X) if isinstance(part.X, pl.DataFrame) else []
+        frame = pl.DataFrame([pl.Series("\0id", part.ids, pl.String), *inputs])
+        frames.append(frame.filter(pl.col("\0id").is_in(ids)))
+    rows = listed.select("id", "reason", _CHANCE, question=pl.col(_QUESTION).replace("", None))
+    return tasks_of(rows.iter_rows(named=True), answers, pl.concat(frames), labels, options)
+
+
+def _check_counts(data: Data) -> Array:
     if data.counts is None:
         raise InputError(
             f"{data.name} holds shares, which do not say how many people voted, so nothing tells "
             "whether more votes would overturn a majority. Give counts: each share times the "
             "item's number of votes."
         )
+    return data.counts
+
+
+def _out_of_fold(data: Data, method: Any, seed: int, embed: str | None) -> pl.DataFrame:
+    """One question's items, by models that are trained on the other items."""
+    counts = _check_counts(data)
     estimator = make(method) if isinstance(method, str) else method
     if names_annotators(data) and method == _DEFAULT_METHOD:
         estimator = None  # the consensus has a quicker form of it, since it fits several times
     crossfit = Crossfit.of(data, estimator, seed, embed)
     grid = {} if crossfit is None else crossfit.grid
     modelled = None if crossfit is None else crossfit(data.y, data.weights)
-    majority = targets.drawn_top_label(data.y)
-    chance, least_voted = _by_shares(data.counts, modelled)
-    unvoted = [] if data.unvoted is None else [_unvoted(data, crossfit, least_voted)]
+    chance, least_voted = _by_shares(counts, modelled)
+    unvoted = []
+    if data.unvoted is not None:
+        guessed = crossfit and crossfit.predict_new(data.unvoted.X, data.y, data.weights)
+        unvoted.append(_unvoted(data.unvoted.ids, data.labels, guessed, least_voted))
+    if crossfit is not None:
+        crossfit.grid = grid  # the consensus is another target, with its own best settings
+    chance, majority, found = _by_who_voted(data, chance, seed, crossfit)
+    if found.is_used and crossfit is not None:
+        modelled = crossfit.predicted
+    listed = _voted(data, chance, majority, modelled, modelled).with_columns(found.column)
+    return _finished([listed, *unvoted], data)
 
-    consensus, why = [], why_no_estimate(data.counts)
-    if names_annotators(data):
-        panel = panel_of(data)
-        if crossfit is not None:
-            crossfit.grid = grid  # the consensus is another target, with its own best settings
-        found = blend(panel, np.random.default_rng(seed), crossfit)[0]
-        consensus = [_top_labels(data, found).alias("consensus")]
-        # With mostly lone votes there is little else to rank by than who cast them.
-        if why or annotators_differ(panel):
-            modelled = None if crossfit is None else crossfit.predicted
-            majority = targets.drawn_top_label(targets.is_top(data.y) * (1 + found))
-            chance = 1 - targets.degree_of(found, majority)
-    listed = _voted(data, chance, majority, modelled).with_columns(consensus)
-    listed = pl.concat([listed, *unvoted], how="diagonal_relaxed")
-    listed = listed.with_columns(pl.col(_CHANCE).alias(_URGENCY))
-    if why:
+
+def _by_model(
+    items: Data | Inputs, model: Model, seed: int, allow_drift: bool
+) -> dict[str, pl.DataFrame]:
+    """Each question's items, by a saved model. Its word on training items is no evidence."""
+    guesses, lists = Guesses.of(model, items, allow_drift), {}
+    if not isinstance(items, Data):
+        for question, labels in model.labels.items():
+            listed = _unvoted(items.ids, labels, guesses.predicted[question], None)
+            votes = np.zeros((0, len(labels)))
+            lists[question] = _with_texts_and_counts(
+                _with_probability(listed), [items], labels, votes
+            )
+        return lists
+    for question, data in with_model_labels(model, items).items():
+        counts, (predicted, is_new) = _check_counts(data), guesses.on(question, data.ids)
+        is_trusted = is_new & (is_new.sum() >= _FEWEST_TO_TRY_A_MODEL)
+        chance, shares = np.zeros(len(counts)), None
+        if not is_trusted.all():
+            chance = _by_shares(counts, None)[0]
+        if is_trusted.any():
+            chance[is_new], shares = _by_shares(counts[is_new], predicted[is_new])
+        prior = np.where(is_trusted[:, None], predicted, data.y.mean(axis=0))
+        out_of_fold = (lambda _, prior=prior: prior) if is_trusted.any() else None
+        chance, majority, found = _by_who_voted(data, chance, seed, out_of_fold)
+        honest = np.where(is_new[:, None], predicted, data.y)
+        parts = [_voted(data, chance, majority, predicted, honest)]
+        if data.unvoted is not None:
+            guessed, are_new = guesses.on(question, data.unvoted.ids)
+            can_tell = is_new.sum() >= _FEWEST_TO_SPEAK_FOR_OTHERS
+            own = _unvoted(data.unvoted.ids, data.labels, guessed, shares if can_tell else None)
+            parts.append(own.with_columns(pl.when(pl.Series(are_new)).then(_CHANCE).alias(_CHANCE)))
+        parts = [*map(_with_probability, parts)]
+        lists[question] = _finished([parts[0].with_columns(found.column), *parts[1:]], data)
+    return lists
+
+
+def _with_probability(listed: pl.DataFrame) -> pl.DataFrame:
+    return listed.with_columns(probability=pl.col(_SURE).round(6))
+
+
+class _Found(NamedTuple):
+    """The consensus as no column or one, and whether the chances are from it."""
+
+    column: list[pl.Series | pl.Expr]
+    is_used: bool
+
+
+def _by_who_voted(
+    data: Data, chance: Array, seed: int, out_of_fold: OutOfFold | None
+) -> tuple[Array, Array, _Found]:
+    """The chances and the majorities, which are the consensus's where annotators differ."""
+    if not names_annotators(data):
+        return chance, targets.drawn_top_label(data.y), _Found([], False)
+    panel = panel_of(data)
+    found = blend(panel, np.random.default_rng(seed), out_of_fold)[0]
+    column = [_top_labels(data.labels, found).alias("consensus")]
+    # With mostly lone votes there is little else to rank by than who cast them.
+    if not (why_no_estimate(data.counts) or annotators_differ(panel)):
+        return chance, targets.drawn_top_label(data.y), _Found(column, False)
+    majority = targets.drawn_top_label(targets.is_top(data.y) * (1 + found))
+    return 1 - targets.degree_of(found, majority), majority, _Found(column, True)
+
+
+def _finished(parts: list[pl.DataFrame], data: Data) -> pl.DataFrame:
+    """One list of the items with votes and those without."""
+    listed = pl.concat(parts, how="diagonal_relaxed")
+    if why := why_no_estimate(data.counts):
         say(f"Note: Items with under two votes are ranked, but are given no chance: {why}.")
         listed = listed.with_columns(pl.when(pl.col("votes") >= 2).then(_CHANCE))
-    return _with_texts_and_counts(listed, data)
+    return _with_texts_and_counts(listed, parts_of(data), data.labels, _check_counts(data))
 
 
 def _by_shares(counts: Array, modelled: Array | None) -> tuple[Array, TrueShares]:
@@ -132,56 +276,71 @@ def _reason_named(words: str) -> str:
     return found[0]
 
 
-def _voted(data: Data, chance: Array, majority: Array, modelled: Array | None) -> pl.DataFrame:
-    """The items that have votes, in their order."""
-    assert data.counts is not None
-    votes = data.counts.sum(axis=1).round(6)
+def _voted(
+    data: Data, chance: Array, majority: Array, modelled: Array | None, honest: Array | None
+) -> pl.DataFrame:
+    """The items that have votes, in their order. Only `honest` predictions may dispute them."""
+    votes = _check_counts(data).sum(axis=1).round(6)
     return pl.DataFrame(
         {
             "id": pl.Series(data.ids, dtype=pl.String),
-            "reason": _reasons(data.y, votes, chance, modelled),
+            "reason": _reasons(data.y, votes, chance, honest),
             _CHANCE: chance.round(6),
             "votes": _whole(votes),
             "majority": pl.Series(data.labels).gather(majority),
             "majority_share": targets.degree_of(data.y, majority),
+            _URGENCY: chance.round(6),
         }
-    ).with_columns(predicted=_top_labels(data, modelled))
+    ).with_columns(**_predictions(data.labels, modelled))
 
 
-def _unvoted(data: Data, crossfit: Crossfit | None, shares: TrueShares) -> pl.DataFrame:
-    """The items with no votes. Their predicted label stands in for a majority."""
-    assert data.unvoted is not None
-    X = data.unvoted.X
-    modelled = None if crossfit is None else crossfit.predict_new(X, data.y, data.weights)
-    expected = shares.common[None] if modelled is None else modelled
-    chance = shares.chance_not_on_top(0 * expected, modelled, targets.top_label(expected))
-    return pl.DataFrame({"id": data.unvoted.ids}).with_columns(
+def _unvoted(
+    ids: list[str], labels: list[str], modelled: Array | None, shares: TrueShares | None
+) -> pl.DataFrame:
+    """The items with no votes. Their predicted label stands in for a majority.
+
+    Only other items' votes tell how often it is on top, so without `shares` there is no chance.
+    """
+    if shares is None:
+        assert modelled is not None
+        urgency = 1 - modelled.max(axis=1)
+    else:
+        expected = shares.common[None] if modelled is None else modelled
+        urgency = shares.chance_not_on_top(0 * expected, modelled, targets.top_label(expected))
+    urgent, nothing = pl.Series(np.resize(urgency.round(6), len(ids))), pl.lit(None, pl.Float64)
+    return pl.DataFrame({"id": pl.Series(ids, dtype=pl.String)}).with_columns(
         reason=pl.lit(_NO_VOTES),
-        chance_majority_wrong=np.resize(chance.round(6), len(data.unvoted.ids)),
-        votes=0,
-        predicted=_top_labels(data, modelled),
+        chance_majority_wrong=nothing if shares is None else urgent,
+        votes=pl.lit(0, pl.Int64),
+        majority=pl.lit(None, pl.String),
+        majority_share=nothing,
+        **{_URGENCY: urgent, **_predictions(labels, modelled)},
     )
 
 
-def _with_texts_and_counts(listed: pl.DataFrame, data: Data) -> pl.DataFrame:
+def _predictions(labels: list[str], modelled: Array | None) -> dict[str, Any]:
+    sure = pl.lit(None, pl.Float64) if modelled is None else pl.Series(modelled.max(axis=1))
+    return {"predicted": _top_labels(labels, modelled), _SURE: sure}
+
+
+def _with_texts_and_counts(
+    listed: pl.DataFrame, parts: list[Data | Inputs], labels: list[str], counts: Array
+) -> pl.DataFrame:
     """Add what a reviewer reads, and put the narrowest majorities first, which settles ties."""
-    texts = readable_inputs(data.X)
-    if data.unvoted is not None:
-        more = readable_inputs(data.unvoted.X)
-        texts = [pl.concat(parts) for parts in zip(texts, more, strict=True)]
-    padding = (0, len(listed) - len(data.y))
-    assert data.counts is not None
-    counts = np.pad(_whole(data.counts), (padding, (0, 0)))
+    texts = map(pl.concat, zip(*(readable_inputs(part.X) for part in parts), strict=True))
+    padding = (0, len(listed) - len(counts))
+    margins = targets.margin(targets.normalize(counts), 1) if len(counts) else np.zeros(0)
+    counts = np.pad(_whole(counts), (padding, (0, 0)))
     columns = {cells.name: cells for cells in listed}
-    for cells in (*texts, *map(pl.Series, data.labels, counts.T)):
+    for cells in (*texts, *map(pl.Series, labels, counts.T)):
         columns[unused(cells.name, columns)] = cells
-    return pl.DataFrame(columns)[np.pad(targets.margin(data.y, 1), padding).argsort(kind="stable")]
+    return pl.DataFrame(columns)[np.pad(margins, padding).argsort(kind="stable")]
 
 
-def _top_labels(data: Data, probabilities: Array | None) -> pl.Series | pl.Expr:
+def _top_labels(labels: list[str], probabilities: Array | None) -> pl.Series | pl.Expr:
     if probabilities is None:
         return pl.lit(None, pl.String)
-    return pl.Series(data.labels).gather(targets.top_label(probabilities))
+    return pl.Series(labels).gather(targets.top_label(probabilities))
 
 
 def _whole(counts: Array) -> Array:

@@ -1,7 +1,7 @@
 """Scoring predictions against votes, a chunk of items at a time and in bounded memory."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from softlabel.crowd import bayes_error
 from softlabel.data import Data
 from softlabel.data.prediction_files import Answers
 from softlabel.experiment.summary import readable_inputs
-from softlabel.results.evaluation import Findings, Miss, whole_if_so
+from softlabel.results.evaluation import Difference, Findings, Miss, whole_if_so
 
 _CALIBRATION_BINS = 10
 # Items, or whole groups, are dealt into this many lots, and an interval comes from how the lots'
@@ -23,10 +23,10 @@ _MISSES, _LONGEST_INPUTS = 20, 200
 _GAINS = ("prior", "annotator")
 _FIRST = (
     "error_probability", "prior_error_probability", "lowest_error_probability", "kl_divergence",
-    "prior_kl_divergence",
+    "prior_kl_divergence", "cross_entropy", "prior_cross_entropy",
 )  # fmt: skip
 _PAIRED, _OF_PAIRED = "paired_", ("error_probability", "annotator_error_probability")
-_NOT_BY_LOT = ("kl_divergence", "calibration_error", "earth_movers")
+_UNBOUNDED = ("kl_divergence", "cross_entropy")
 
 
 class Scorer:
@@ -51,13 +51,20 @@ class Scorer:
         self.sample = bayes_error.CountSample()
         self.items = self.ties = 0
         self.rivals = 1  # the labels that the prior's might have been, if these votes chose it
+        self.gaps: dict[str, Gaps] = {}
 
-    def add(self, data: Data, answers: Answers) -> None:
-        """Score the answers for the items of `data`."""
+    def add(self, data: Data, answers: Answers, others: Mapping[str, Answers] = {}) -> None:
+        """Score the answers for the items of `data`, and set them against those of `others`."""
         lots, y = self._deal(data), data.y
+        for name, theirs in others.items():
+            self.gaps.setdefault(name, Gaps(self.order)).add(lots, y, answers, theirs)
+        self._add_rows("lowest_error_probability", lots, 1 - y.max(axis=1))
+        for name, values in _row_scores(y, answers, self.order).items():
+            if name not in _UNBOUNDED:
+                self._add_rows(name, lots, values)
         for lot in np.unique(lots):
             rows = np.flatnonzero(lots == lot)
-            for name, mean in self._means(y[rows], answers.take(rows)).items():
+            for name, mean in _rank_shares(y[rows], answers.take(rows)).items():
                 self.sums[name][:, lot] += len(rows) * mean, len(rows)
         errors = 1 - targets.degree_of(y, answers.chosen)
         prior_errors = 1 - targets.credit(y, self.prior[None])
@@ -70,8 +77,9 @@ class Scorer:
             self._add_rows("annotator", lots[paired], disagreement - errors[paired])
         priors = self._priors(y)
         if answers.probabilities is not None:
-            self._add_divergences("kl_divergence", lots, y, answers.probabilities)
-            self._add_divergences("prior_kl_divergence", lots, y, priors)
+            for metric in _UNBOUNDED:
+                self._add_divergences("", metric, lots, y, answers.probabilities)
+                self._add_divergences("prior_", metric, lots, y, priors)
             self._add_bins(lots, y, answers.probabilities)
         self._add_labels(data, answers)
         self.sample.add(data.counts)
@@ -103,12 +111,14 @@ class Scorer:
                 sizes[f"{_PAIRED}items"] = paired
                 theirs = bayes_error.estimated_lowest(counts[bayes_error.several_votes(counts)])
                 estimates |= {_PAIRED + n: x for n, x in bayes_error.lowest_fields(theirs).items()}
+        largest = max(self.group_sizes.values(), default=1)
         return Findings(
             self.labels, sizes | {name: span[0] for name, span in spans.items()}, estimates,
             {name: span[1:] for name, span in spans.items()}, gains,
             {pair: whole_if_so(items) for pair, items in self.confusion.items()},
             len(self.lot_of_group) or None, self.ties, calibration, self.misses,
             bayes_error.why_no_estimate(counts), is_adaptive,
+            {other: gaps.differences(largest) for other, gaps in self.gaps.items()},
         )  # fmt: skip
 
     def _span(self, name: str, sums: Array, sizes: Array) -> tuple[float, float, float]:
@@ -166,31 +176,13 @@ class Scorer:
         known.update(zip(new, lots_of(len(known) + np.arange(len(new))), strict=True))
         return np.array([known[group] for group in groups])
 
-    def _means(self, y: Array, answers: Answers) -> dict[str, float]:
-        decided, predicted = targets.one_hot(answers.chosen, y.shape[1]), answers.probabilities
-        means = {
-            "error_probability": metrics.error_probability(y, decided),
-            "lowest_error_probability": metrics.lowest_error_probability(y),
-            "zero_one_loss": metrics.zero_one_loss(y, decided),
-        }
-        for name, metric in metrics.BY_NAME.items():
-            if predicted is not None and name not in (*means, *_NOT_BY_LOT):
-                means[name] = metric(y, predicted)
-        if self.order is not None:
-            moved = decided if predicted is None else predicted
-            means["earth_movers"] = metrics.earth_movers(y[:, self.order], moved[:, self.order])
-        means |= {f"{rank}_share": share for rank, share in theory.rank_shares(y, decided).items()}
-        if predicted is not None:
-            certified = theory.certified_rank(y, predicted)
-            means["certified_optimal_share"] = float(np.mean(certified == 1))
-            means["certified_sub_optimal_share"] = float(np.mean(certified == 2))
-        return means
-
     def _add_rows(self, name: str, lots: Array, values: Array) -> None:
         self.sums[name] += np.bincount(lots, values, _LOTS), np.bincount(lots, None, _LOTS)
 
-    def _add_divergences(self, name: str, lots: Array, y: Array, predicted: Array) -> None:
-        divergence = metrics.OF_EACH_ROW["kl_divergence"]
+    def _add_divergences(
+        self, whose: str, metric: str, lots: Array, y: Array, predicted: Array
+    ) -> None:
+        name, divergence = whose + metric, metrics.OF_EACH_ROW[metric]
         values = divergence(y, predicted)
         self._add_rows(name, lots, values)
         runner_up = targets.sorted_degrees(predicted)[:, 1:2]
@@ -230,6 +222,69 @@ class Scorer:
         ]  # fmt: skip
         self.misses.sort(key=lambda m: (m.predicted_share - m.majority_share) * m.probability)
         del self.misses[_MISSES:]
+
+
+class Gaps:
+    """Adds up, for each lot and metric, one model's scores minus another's."""
+
+    def __init__(self, order: Sequence[int] | None = None) -> None:
+        self.order, self.sizes = order, np.zeros(_LOTS)
+        self.sums: dict[str, Array] = defaultdict(lambda: np.zeros(_LOTS))
+        self.largest: dict[str, float] = defaultdict(float)
+        self.stakes = 0.0  # the summed gap in log loss of the vote that would part the two most
+
+    def add(self, lots: Array, y: Array, ours: Answers, theirs: Answers) -> None:
+        """The labels of `theirs` begin with those of `y`. Any further ones have no votes."""
+        more = (0, 0), (0, len(theirs.labels) - y.shape[1])
+        y, order = np.pad(y, more), self.order if not more[1][1] else None
+        if ours.probabilities is None or theirs.probabilities is None:
+            ours, theirs = (side._replace(probabilities=None) for side in (ours, theirs))
+            order = None
+        else:
+            ours = ours._replace(probabilities=(own := np.pad(ours.probabilities, more)))
+            ratios = np.maximum(own, 1e-9) / np.maximum(theirs.probabilities, 1e-9)
+            self.stakes += np.abs(np.log(ratios)).max(axis=1).sum()
+        rivals = _row_scores(y, theirs, order)
+        for name, values in _row_scores(y, ours, order).items():
+            self.sums[name] += np.bincount(lots, gaps := values - rivals[name], _LOTS)
+            self.largest[name] = max(self.largest[name], np.abs(gaps).max())
+        self.sizes += np.bincount(lots, None, _LOTS)
+
+    def differences(self, largest_group: int) -> dict[str, Difference]:
+        found = {}
+        for name, sums in self.sums.items():
+            # What one more item or group could add: the most that any did, or a whole mistake.
+            unseen = min(np.abs(sums).max(), largest_group * self.largest[name])
+            if name in metrics.LABEL_METRICS:
+                unseen = max(unseen, 1.0)
+            elif name in _UNBOUNDED:
+                unseen = max(unseen, self.stakes / self.sizes.sum())
+            test = stats.clustered_difference(sums, self.sizes, float(unseen))
+            found[name] = Difference(test.mean, (test.low, test.high), test.p_value)
+        return found
+
+
+def _row_scores(y: Array, answers: Answers, order: Sequence[int] | None) -> dict[str, Array]:
+    """Each item's score, in each metric that the answers allow."""
+    decided, predicted = targets.one_hot(answers.chosen, y.shape[1]), answers.probabilities
+    scores = {}
+    for name, metric in metrics.OF_EACH_ROW.items():
+        given = decided if predicted is None or name in metrics.LABEL_METRICS else predicted
+        if name == "earth_movers":
+            scores |= {} if order is None else {name: metric(y[:, order], given[:, order])}
+        elif predicted is not None or name in metrics.LABEL_METRICS:
+            scores[name] = metric(y, given)
+    return scores
+
+
+def _rank_shares(y: Array, answers: Answers) -> dict[str, float]:
+    decided = targets.one_hot(answers.chosen, y.shape[1])
+    means = {f"{rank}_share": share for rank, share in theory.rank_shares(y, decided).items()}
+    if answers.probabilities is not None:
+        certified = theory.certified_rank(y, answers.probabilities)
+        means["certified_optimal_share"] = float(np.mean(certified == 1))
+        means["certified_sub_optimal_share"] = float(np.mean(certified == 2))
+    return means
 
 
 def _inputs(X: Any, row: int) -> str:

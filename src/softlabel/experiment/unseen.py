@@ -1,6 +1,7 @@
 """Leaving out the test items that training has seen, so that a score is true of new ones."""
 
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +21,7 @@ class Sieve:
     """Picks out the new items, a chunk at a time, and counts the others. None lets all pass."""
 
     seen: Seen | None
+    whose: str = "the model"
     new: int = 0
     trained_on: int = 0
     in_known_groups: int = 0
@@ -28,11 +30,16 @@ class Sieve:
     def left_out(self) -> int:
         return self.trained_on + self.in_known_groups
 
-    def keeps(self, rows: Any, groups: Any, n_items: int) -> Array:
-        """A mask of the new items. `rows` is a typed frame or a matrix."""
-        known = grouped = np.zeros(n_items, bool)
-        if self.seen is not None:
-            known, grouped = self.seen.among(rows, groups)
+    def keeps(
+        self, rows: Any, groups: Any, n_items: int, others: Iterable[tuple[Array, Array]] = ()
+    ) -> Array:
+        """A mask of the new items. `rows` is a typed frame or a matrix.
+
+        `others` holds what `seen_by` gives for further models, to which they must be new as well.
+        """
+        own = np.zeros((2, n_items), bool) if self.seen is None else self.seen.among(rows, groups)
+        known, grouped = np.any([own, *others], axis=0)
+        grouped &= ~known
         self.trained_on += int(known.sum())
         self.in_known_groups += int(grouped.sum())
         self.new += int((kept := ~(known | grouped)).sum())
@@ -41,8 +48,8 @@ class Sieve:
     def finding(self) -> str:
         """What was left out, in a sentence."""
         reasons = {
-            "that the model was trained on": self.trained_on,
-            "in groups that the model was trained on": self.in_known_groups,
+            f"that {self.whose} was trained on": self.trained_on,
+            f"in groups that {self.whose} was trained on": self.in_known_groups,
         }
         parts = [f"{counted(count, 'item')} {why}" for why, count in reasons.items() if count]
         return f"Left out {' and '.join(parts)}."
@@ -59,7 +66,26 @@ class Sieve:
             warnings.warn(message, InputWarning, stacklevel=3)
 
 
-def new_items(model: Model, items: Data, sieve: Sieve) -> Array:
+def new_items(
+    model: Model | None, items: Data, sieve: Sieve, others: Iterable[tuple[Array, Array]] = ()
+) -> Array:
     """A mask of the items that the model has not seen."""
-    rows = sieve.seen and model.inputs.typed(inputs_for(model, items.X))
-    return sieve.keeps(rows, items.groups, len(items.ids))
+    rows = model and sieve.seen and model.inputs.typed(inputs_for(model, items.X))
+    return sieve.keeps(rows, items.groups, len(items.ids), others)
+
+
+def seen_by(model: Model, X: Any, groups: Any, n_items: int) -> tuple[Array, Array]:
+    """Two masks: the items that a model was trained on, and the others in its groups."""
+    if model.inputs.seen is None or not n_items:
+        return np.zeros(n_items, bool), np.zeros(n_items, bool)
+    return model.inputs.seen.among(model.inputs.typed(inputs_for(model, X)), groups)
+
+
+def warn_if_no_record(model: Model, name: str = "This model") -> None:
+    if model.inputs.count and model.inputs.seen is None:
+        warnings.warn(
+            f"{name} keeps no record of its training items. The figures are true of new items "
+            "only if the data has none of those.",
+            InputWarning,
+            stacklevel=4,
+        )

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from softlabel import stats
 from softlabel.report import charts
 from softlabel.report.document import Block, Bullets, Heading, Paragraph, Picture, TableBlock
 from softlabel.report.wording import number, series
@@ -13,12 +14,16 @@ if TYPE_CHECKING:
 
 _MOST_LABELS, _MOST_LABELS_IN_A_MATRIX = 40, 15
 _FEWEST_ITEMS_TO_JUDGE_A_LABEL = 10
+_STANDINGS = {"win": "better than", "loss": "worse than", "tie": "not measurably different from"}
 
 
 def blocks(found: Findings, *, in_full: bool, level: int = 2) -> list[Block]:
     """The findings in plain words, then their tables; `in_full`, also plots and the worst items."""
-    parts: list[Block] = [Bullets(_in_short(found)), Heading("Each label", level)]
-    parts += [*_label_table(found), Heading("Confusion matrix", level), *_confusion(found)]
+    parts: list[Block] = [Bullets(_in_short(found))]
+    for other in found.against:
+        parts += [Heading(f"Against {other}", level), *_differences(found, other)]
+    parts += [Heading("Each label", level), *_label_table(found)]
+    parts += [Heading("Confusion matrix", level), *_confusion(found)]
     if in_full:
         parts += _pictures(found)
         if found.misses:
@@ -48,11 +53,14 @@ def question_blocks(questions: Mapping[str, Findings], *, in_full: bool) -> list
 
 def records(found: Findings) -> list[dict[str, Any]]:
     """One record for each figure."""
-    return [
-        {"metric": name, "value": float(value)}
-        | dict(zip(("low", "high"), found.intervals.get(name, (None, None)), strict=True))
-        for name, value in found.figures.items()
+    rows = [
+        (name, x, *found.intervals.get(name, (None, None))) for name, x in found.figures.items()
     ]
+    for other, gaps in found.against.items():
+        for name, gap in gaps.items():
+            rows.append((f"{name} minus {other}", gap.difference, *gap.interval))
+            rows.append((f"p of {name} minus {other}", gap.p, None, None))
+    return [{"metric": name, "value": float(x), "low": a, "high": b} for name, x, a, b in rows]
 
 
 def _in_short(found: Findings) -> list[str]:
@@ -68,7 +76,45 @@ def _in_short(found: Findings) -> list[str]:
         f"That is {_standing(found, 'prior')} the prior, which always names the commonest label "
         f"({scores['prior_error_probability']:.1%}).",
     ]
+    lines += [_verdict(found, other) for other in found.against]
     return [*lines, *_beside_people(found), *_failures(found)]
+
+
+def _verdict(found: Findings, other: str) -> str:
+    """Whether the labels, and the probabilities, are better than another model's."""
+    gaps = found.against[other]
+
+    def standing(name: str) -> str:
+        outcome = stats.outcome(-gaps[name].difference, gaps[name].p)
+        return _STANDINGS[outcome]
+
+    gap, (low, high), p = gaps["error_probability"]
+    text = (
+        f"Its labels are {standing('error_probability')} those of {other!r}, which has "
+        f"{abs(found.scores['error_probability'] - gap):.1%}: a difference of {100 * gap:+.1f} "
+        f"points (95% interval {100 * low:+.1f} to {100 * high:+.1f}, {_p(p)})."
+    )
+    if "cross_entropy" not in gaps:
+        return text
+    own, (gap, _, p) = found.scores["cross_entropy"], gaps["cross_entropy"]
+    return (
+        f"{text} Its probabilities are {standing('cross_entropy')} the other's: a cross-entropy of "
+        f"{own:.3f} against {abs(own - gap):.3f} ({_p(p)})."
+    )
+
+
+def _p(value: float) -> str:
+    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
+
+
+def _differences(found: Findings, other: str) -> list[Block]:
+    rows = [
+        [name, number(gap.difference), " to ".join(map(number, gap.interval)), f"{gap.p:.3f}"]
+        for name, gap in found.against[other].items()
+    ]
+    text = f"This model's score minus that of {other!r}, on the same items. Below 0 is better"
+    text += ", but for cosine and intersection." if "cosine" in found.against[other] else "."
+    return [Paragraph(text), TableBlock(["metric", "difference", "95% interval", "p"], rows)]
 
 
 def _beside_people(found: Findings) -> list[str]:
@@ -100,9 +146,7 @@ def _beside_people(found: Findings) -> list[str]:
 
 def _standing(found: Findings, rival: str) -> str:
     _, low, high = found.gains[rival]
-    return (
-        "better than" if low > 0 else "worse than" if high < 0 else "not measurably different from"
-    )
+    return _STANDINGS["win" if low > 0 else "loss" if high < 0 else "tie"]
 
 
 def _failures(found: Findings) -> list[str]:

@@ -1,7 +1,7 @@
 """What scoring one set of predictions against votes found."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from softlabel._types import Array
@@ -17,6 +17,14 @@ class Miss(NamedTuple):
     predicted: str
     predicted_share: float
     probability: float
+
+
+class Difference(NamedTuple):
+    """A score minus another model's on the same items, with its 95% interval and p-value."""
+
+    difference: float
+    interval: tuple[float, float]
+    p: float
 
 
 def whole_if_so(items: float) -> float:
@@ -44,6 +52,7 @@ class Findings:
         misses: The items that were predicted worst, the worst first.
         why_no_estimate: Why the votes cannot tell a perfect model's scores on all the items.
         split_votes_got_more: Whether items got more votes because their first ones disagreed.
+        against: For each other model by its name, the difference in each metric.
     """
 
     labels: list[str]
@@ -58,6 +67,7 @@ class Findings:
     misses: list[Miss]
     why_no_estimate: str | None = None
     split_votes_got_more: bool = False
+    against: dict[str, dict[str, Difference]] = field(default_factory=dict)
 
     @property
     def figures(self) -> dict[str, float]:
@@ -87,10 +97,17 @@ class Findings:
         confusion: dict[str, dict[str, float]] = {label: {} for label in self.labels}
         for (top, chosen), items in self.confusion.items():
             confusion[top][chosen] = items
+        against = {
+            other: {
+                name: gap._asdict() | {"interval": [*gap.interval]} for name, gap in own.items()
+            }
+            for other, own in self.against.items()
+        }
         return {
             **self.scores,
             **self.estimates,
             "per_label": self.per_label,
             "confusion": confusion,
             "intervals": {name: list(pair) for name, pair in self.intervals.items()},
+            **({"against": against} if against else {}),
         }
