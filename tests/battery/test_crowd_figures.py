@@ -59,6 +59,18 @@ def test_the_chance_is_true_with_inputs_and_for_items_without_votes():
         assert_calibrated(listed.filter(votes=3), true, 0.02)
 
 
+def test_the_chance_is_true_with_a_saved_model_that_is_too_sure():
+    for rng in draws(1):
+        x, item = rng.normal(size=(1030, 12)), np.repeat(np.arange(1030), 3)
+        true = softmax(1.5 * x[:, :3] + 0.3 * rng.normal(size=(1030, 3)), axis=1)
+        votes = pl.Series(cast(rng, true[item])).scatter(np.arange(900), None)
+        few = read(item[-90:], votes[-90:], x=x)
+        model = sl.train(few, "sa-bfgs", set={"alpha": 1e-3}, tune=False, calibrate=False)
+        listed = sl.review(read(item[:-90], votes[:-90], x=x), model=model)
+        assert_calibrated(listed.filter(votes=0), true, 0.04)
+        assert_calibrated(listed.filter(votes=3), true, 0.02)
+
+
 def test_no_chance_is_given_where_the_votes_cannot_tell_it():
     listed = sl.review(read(np.arange(100), np.arange(100) % 3))
     assert listed["chance_majority_wrong"].null_count() == 100

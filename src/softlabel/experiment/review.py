@@ -46,7 +46,7 @@ _REASONS = _NO_VOTES, _DISAGREE, _AMBIGUOUS, _TOO_FEW, _SETTLED
 def review(data: Any, *, format: Literal["label-studio"], **others: Any) -> Tasks: ...
 @overload
 def review(data: Any, *, format: Literal["table"] = "table", **others: Any) -> pl.DataFrame: ...
-def review(  # type: ignore[misc]
+def review(
     data: Any,
     *,
     model: Any = None,
@@ -170,7 +170,8 @@ def _out_of_fold(data: Data, method: Any, seed: int, embed: str | None) -> pl.Da
     chance, least_voted = _by_shares(counts, modelled)
     unvoted = []
     if data.unvoted is not None:
-        guessed = crossfit and crossfit.predict_new(data.unvoted.X, data.y, data.weights)
+        X = data.unvoted.X
+        guessed = None if crossfit is None else crossfit.predict_new(X, data.y, data.weights)
         unvoted.append(_unvoted(data.unvoted.ids, data.labels, guessed, least_voted))
     if crossfit is not None:
         crossfit.grid = grid  # the consensus is another target, with its own best settings

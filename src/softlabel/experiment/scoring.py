@@ -267,7 +267,7 @@ class Gaps:
 def _row_scores(y: Array, answers: Answers, order: Sequence[int] | None) -> dict[str, Array]:
     """Each item's score, in each metric that the answers allow."""
     decided, predicted = targets.one_hot(answers.chosen, y.shape[1]), answers.probabilities
-    scores = {}
+    scores: dict[str, Array] = {}
     for name, metric in metrics.OF_EACH_ROW.items():
         given = decided if predicted is None or name in metrics.LABEL_METRICS else predicted
         if name == "earth_movers":

@@ -43,7 +43,7 @@ class Sieve:
         self.trained_on += int(known.sum())
         self.in_known_groups += int(grouped.sum())
         self.new += int((kept := ~(known | grouped)).sum())
-        return kept
+        return np.asarray(kept)
 
     def finding(self) -> str:
         """What was left out, in a sentence."""

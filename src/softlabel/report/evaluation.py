@@ -53,7 +53,7 @@ def question_blocks(questions: Mapping[str, Findings], *, in_full: bool) -> list
 
 def records(found: Findings) -> list[dict[str, Any]]:
     """One record for each figure."""
-    rows = [
+    rows: list[tuple[Any, ...]] = [
         (name, x, *found.intervals.get(name, (None, None))) for name, x in found.figures.items()
     ]
     for other, gaps in found.against.items():

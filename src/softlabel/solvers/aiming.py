@@ -13,7 +13,7 @@ from softlabel import metrics, stats
 from softlabel._types import Array
 from softlabel.model.reshaped import Shape
 
-_BEST_AS_EXPECTED = (*metrics.LABEL_METRICS, "kl_divergence", "brier")
+_BEST_AS_EXPECTED = (*metrics.LABEL_METRICS, "kl_divergence", "cross_entropy", "brier")
 _OF_ORDERED_LABELS = ("earth_movers", "expected_value_error")
 _POWERS = (0.5, 0.65, 0.8, 0.9, 1.0, 1.1, 1.25, 1.5, 2.0, 3.0, 6.0)
 _CUTOFFS = (0.0, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7, 1.0, 1.4, 2.0)  # in equal shares
