@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 import pytest
 from claims import assert_at_most, draws
 
@@ -64,3 +65,20 @@ def test_methods_that_agree_on_a_few_test_items_may_still_differ():
         pair = result.datasets["data"].differences("error_probability")["b", "a"]
         missed.append(not pair.low <= 0.04 <= pair.high)
     assert_at_most(0.07, missed, "intervals on 30 fixed items that miss")
+
+
+def test_intervals_cover_each_question_and_their_mean():
+    missed, methods = [], {"a": OneColumn(0), "b": OneColumn(1)}
+    for rng in draws(3):
+        # Each column gives one question's vote four times in five, and says nothing of the other.
+        X = rng.normal(size=(150, 2))
+        votes = (X > 0) ^ (rng.random(X.shape) < 0.2)
+        frame = pl.DataFrame({"x": X[:, 0], "z": X[:, 1], "p": votes[:, 0], "q": votes[:, 1]})
+        frame = frame.with_columns(q=pl.when(pl.Series(rng.random(150) < 0.7)).then("q"))
+        data = sl.read(frame, questions="p,q")
+        found = sl.compare(data, methods, folds=5, calibrate=False, n_jobs=1).datasets["data"]
+        gaps = [(found, 0), (found.questions["p"], -0.3), (found.questions["q"], 0.3)]
+        pairs = [(own.differences("error_probability")["a", "b"], gap) for own, gap in gaps]
+        missed.append([not pair.low <= gap <= pair.high for pair, gap in pairs])
+    for what, misses in zip(("the mean", "p", "q"), np.transpose(missed), strict=True):
+        assert_at_most(0.07, misses, f"intervals of {what} that miss")

@@ -140,14 +140,16 @@ def test_fine_tuning_leaves_other_columns_to_auto(text_model, reviews):
     assert (np.diff(model.predict_proba(rows)[:, 0]) < -0.03).all()
 
 
-def test_one_fine_tuned_model_answers_each_question(text_model, reviews, tmp_path):
+@pytest.mark.parametrize("method", ["finetune", "auto"])
+def test_one_fine_tuned_model_answers_each_question(text_model, reviews, tmp_path, method):
     frame = reviews.X.with_columns(
         liked=pl.col("t").str.count_matches("good") > pl.col("t").str.count_matches("bad"),
         large=pl.when(pl.int_range(pl.len()) % 4 > 0).then(pl.col("n") > 0),
     )
     data = sl.read(frame, questions="liked,large", text="t")
     settings = {"max_epochs": 4, "learning_rate": 0.003}
-    sl.save(sl.train(data, "finetune", embed=text_model, set=settings), tmp_path / "model.slm")
+    settings = settings if method == "finetune" else {"finetune": True}
+    sl.save(sl.train(data, method, embed=text_model, set=settings), tmp_path / "model.slm")
     model, rows = sl.load(tmp_path / "model.slm"), {"t": ["very good", "very bad"], "n": [-3, 3]}
     found = {question: own.tolist() for question, own in model.predict(rows).items()}
     assert found == {"liked": ["true", "false"], "large": ["false", "true"]}

@@ -1,8 +1,9 @@
 """The table of methods: the one place that gives each a name, a citation and a tuning grid."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, TypeVar
 
 from softlabel import losses
 from softlabel.errors import InputError
@@ -30,6 +31,7 @@ class Method:
     Attributes:
         self_calibrating: Whether its own fit calibrates it, on rows that it holds out.
         majority_twin: The method that is the same model, trained on the majority vote.
+        records: The dataclasses of its own predictor, by the names that a model file gives them.
     """
 
     name: str
@@ -40,7 +42,10 @@ class Method:
     preset: dict[str, Any] = field(default_factory=dict)
     self_calibrating: bool = False
     majority_twin: str | None = None
+    records: dict[str, type] = field(default_factory=dict)
 
+
+_Class = TypeVar("_Class", bound=type[SoftLabelClassifier])
 
 _HR = "Wang and Geng, IJCAI 2021"
 _LDML = "Wang and Geng, Sci. China Inf. Sci. 2025"
@@ -65,7 +70,7 @@ _FIRST = (
            "Ke et al., NeurIPS 2017", {"num_leaves": [4, 31], "max_features": [0.2, 0.8]}),
     Method("aa-bp", AA_BP, "Network: squared error", _GENG, _RATES),
 )
-_GENERAL = (
+_GENERAL = [
     Method("kernel", KernelClassifier, "Kernel ridge regression, tuned by leave-one-out",
            "Saunders, Gammerman and Vovk, ICML 1998", self_calibrating=True),
     Method("forest", ForestClassifier, "Extremely randomised trees on the distribution",
@@ -74,7 +79,7 @@ _GENERAL = (
     Method("finetune", FineTunedClassifier,
            "A pretrained text or image model, trained further (the pretrained extra)", "",
            self_calibrating=True),
-)
+]
 _FOR_THE_DISTRIBUTION = (
     Method("aa-knn", AA_KNN, "The mean distribution of the nearest rows", _GENG, _NEIGHBOURS,
            majority_twin="knn"),
@@ -140,23 +145,38 @@ _BASELINES = (
            {"rest_loss": "ldml"}),
 )
 # fmt: on
-GROUPS = {
+GROUPS: dict[str, Sequence[Method]] = {
     "Start with one of these": _FIRST,
     "More for general use": _GENERAL,
     "Published methods that aim at the distribution": _FOR_THE_DISTRIBUTION,
     "Published methods that aim at the top label": _FOR_THE_TOP_LABEL,
     "Baselines, and the papers' ablations": _BASELINES,
 }
-_TABLE = [method for group in GROUPS.values() for method in group]
-METHODS = {method.name: method for method in _TABLE}
+METHODS = {method.name: method for group in GROUPS.values() for method in group}
 # The classes that a model file may name.
 _NAMELESS = NetworkClassifier, IncomLDL, MaskedClassifier, ObservedMeans, WInLDL
-CLASSES = {cls.__name__: cls for cls in (*(m.estimator for m in _TABLE), *_NAMELESS)}
+CLASSES = {cls.__name__: cls for cls in (*(m.estimator for m in METHODS.values()), *_NAMELESS)}
+
+
+def register(
+    name: str, summary: str, citation: str = "", **details: Any
+) -> Callable[[_Class], _Class]:
+    """Give a class its row in the table from its own file. `details` are fields of `Method`."""
+
+    def add(estimator: _Class) -> _Class:
+        if name in METHODS or estimator.__name__ in CLASSES:
+            raise InputError(f"{name!r} or {estimator.__name__} is taken. Choose another name.")
+        METHODS[name] = Method(name, estimator, summary, citation, **details)
+        CLASSES[estimator.__name__] = estimator
+        _GENERAL.append(METHODS[name])
+        return estimator
+
+    return add
 
 
 def methods() -> list[str]:
     """The names that `make` and `--method` take."""
-    return list(METHODS)
+    return [method.name for group in GROUPS.values() for method in group]
 
 
 def make(name: str, /, **parameters: Any) -> SoftLabelClassifier:
@@ -196,7 +216,9 @@ def method_of(estimator: Any) -> Method | None:
             getattr(estimator, key) == method.preset[key] for key in fixed
         )
 
-    return max(filter(matches, _TABLE), key=lambda method: len(method.preset), default=None)
+    return max(
+        filter(matches, METHODS.values()), key=lambda method: len(method.preset), default=None
+    )
 
 
 def name_of(estimator: Any) -> str:

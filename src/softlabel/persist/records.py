@@ -1,7 +1,7 @@
 """Turning fitted parts into JSON and plain arrays, and back.
 
-Only the dataclasses named here can be built from a file, and building one runs nothing but its
-own checks. Their names and fields are the file format.
+Only the dataclasses named here or in the table of methods can be built from a file, and building
+one runs nothing but its own checks. Their names and fields are the file format.
 """
 
 import dataclasses
@@ -101,6 +101,19 @@ def _names() -> dict[type, str]:
     return {cls: name for name, cls in _CLASSES.items()}
 
 
+def _of_methods() -> dict[str, type]:
+    """The records that a method declares in its own file. Only these need scikit-learn to open."""
+    from softlabel.estimators.registry import METHODS
+
+    return {name: cls for method in METHODS.values() for name, cls in method.records.items()}
+
+
+def _name_of(value: Any) -> str | None:
+    if type(value) in _names() or not dataclasses.is_dataclass(value):
+        return _names().get(type(value))
+    return next((name for name, cls in _of_methods().items() if cls is type(value)), None)
+
+
 def encode(value: Any, store: Callable[[Array], str]) -> Any:
     """`value` as JSON. `store` keeps an array, and returns its name."""
     if isinstance(value, np.generic):
@@ -121,9 +134,9 @@ def encode(value: Any, store: Callable[[Array], str]) -> Any:
         return {"objects" if value.dtype == object else "strings": encode(value.tolist(), store)}
     if matrices.is_sparse(value):
         return {"csr": encode([value.data, value.indices, value.indptr, value.shape], store)}
-    if type(value) in _names():
+    if kind := _name_of(value):
         fields = {part.name: getattr(value, part.name) for part in dataclasses.fields(value)}
-        return {"record": [_names()[type(value)], encode(fields, store)["mapping"]]}
+        return {"record": [kind, encode(fields, store)["mapping"]]}
     if isinstance(value, losses.Loss) or (callable(value) and not isinstance(value, type)):
         name = getattr(getattr(value, "function", value), "__name__", type(value).__name__)
         return encode(UnsavedLoss(name), store)
@@ -168,8 +181,8 @@ def read(
                 matrix = sparse.csr_array(tuple(arrays), shape=shape)
                 matrix.check_format(full_check=True)  # SciPy's loops trust the indices
                 return matrix
-            case "record" if content[0] in builders:
-                return builders[content[0]](**decode({"mapping": content[1]}))
+            case "record" if build := builders.get(content[0]) or _of_methods().get(content[0]):
+                return build(**decode({"mapping": content[1]}))
         raise InputError(f"it holds an unknown kind of part, {str(value)[:40]}")
 
     return dict(decode({"mapping": content}))
