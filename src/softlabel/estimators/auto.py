@@ -5,7 +5,7 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any, Self
@@ -60,6 +60,7 @@ def _for_each_target(run: _Run, names: Sequence[str], targets: Sequence[str]) ->
     return [_Candidate(name, partial(run, target=target)) for name, target in pairs]
 
 
+@dataclass(eq=False, repr=False)
 class AutoClassifier(PretrainedClassifier):
     """Tunes kernels, a forest, linear models and networks, and blends them. It needs no tuning.
 
@@ -96,24 +97,14 @@ class AutoClassifier(PretrainedClassifier):
 
     _aims = metrics.NAMES
 
-    def __init__(
-        self,
-        metric: str = "error_probability",
-        *,
-        time_limit: float | None = None,
-        boost: bool = False,
-        random_state: Any = 0,
-        embed: str | None = None,
-        finetune: bool = False,
-        ordered: bool | None = None,
-    ) -> None:
-        self.metric = metric
-        self.time_limit = time_limit
-        self.boost = boost
-        self.random_state = random_state
-        self.embed = embed
-        self.finetune = finetune
-        self.ordered = ordered
+    metric: str = "error_probability"
+    _: KW_ONLY
+    time_limit: float | None = None
+    boost: bool = False
+    random_state: Any = 0
+    embed: str | None = None
+    finetune: bool = False
+    ordered: bool | None = None
 
     @property
     def _finetunes(self) -> bool:  # type: ignore[override]

@@ -1,6 +1,6 @@
 """Kernel, forest and boosted models, which tune themselves on held-out rows."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,7 @@ class _Calibrated(SoftLabelClassifier):
         raise NotImplementedError
 
 
+@dataclass(eq=False, repr=False)
 class KernelClassifier(_Calibrated):
     """Kernel ridge regression on the distributions, tuned and calibrated by leave-one-out.
 
@@ -58,20 +59,12 @@ class KernelClassifier(_Calibrated):
         [[0.3, 0.7], [0.7, 0.3]]
     """
 
-    def __init__(
-        self,
-        ridge: float | None = None,
-        *,
-        gamma: float | None = None,
-        max_centres: int = 2500,
-        standardize: bool = True,
-        random_state: Any = 0,
-    ) -> None:
-        self.ridge = ridge
-        self.gamma = gamma
-        self.max_centres = max_centres
-        self.standardize = standardize
-        self.random_state = random_state
+    ridge: float | None = None
+    _: KW_ONLY
+    gamma: float | None = None
+    max_centres: int = 2500
+    standardize: bool = True
+    random_state: Any = 0
 
     def _best_member(self, validation: Validation, rng: np.random.Generator) -> Member:
         choices = [KernelChoice("scaled", "gaussian", 0.3, self.gamma)]
@@ -94,6 +87,7 @@ class KernelClassifier(_Calibrated):
         return min(members, key=lambda t: float(validation.squared_error(DISTRIBUTION, t.held_out)))
 
 
+@dataclass(eq=False, repr=False)
 class ForestClassifier(_Calibrated):
     """Extremely randomised trees on the distributions, tuned and calibrated out of bag.
 
@@ -114,24 +108,18 @@ class ForestClassifier(_Calibrated):
         [[0.3, 0.7], [0.7, 0.3]]
     """
 
-    def __init__(
-        self,
-        n_estimators: int = 200,
-        *,
-        max_features: float = 0.33,
-        min_samples_leaf: int = 3,
-        random_state: Any = 0,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.max_features = max_features
-        self.min_samples_leaf = min_samples_leaf
-        self.random_state = random_state
+    n_estimators: int = 200
+    _: KW_ONLY
+    max_features: float = 0.33
+    min_samples_leaf: int = 3
+    random_state: Any = 0
 
     def _best_member(self, validation: Validation, rng: np.random.Generator) -> Member:
         options = self.n_estimators, self.max_features, self.min_samples_leaf
         return forest_members(validation, rng, *options)[0]
 
 
+@dataclass(eq=False, repr=False)
 class BoostedClassifier(SoftLabelClassifier):
     """LightGBM's boosted trees, on any loss. Fitting needs the `boost` extra; predicting does not.
 
@@ -155,26 +143,15 @@ class BoostedClassifier(SoftLabelClassifier):
         [[0.3, 0.7], [0.7, 0.3]]
     """
 
-    def __init__(
-        self,
-        loss: Any = None,
-        *,
-        n_estimators: int = 1000,
-        learning_rate: float = 0.1,
-        num_leaves: int = 31,
-        min_samples_leaf: int = 20,
-        max_features: float = 0.5,
-        early_stopping: bool = True,
-        random_state: Any = 0,
-    ) -> None:
-        self.loss = loss
-        self.n_estimators = n_estimators
-        self.learning_rate = learning_rate
-        self.num_leaves = num_leaves
-        self.min_samples_leaf = min_samples_leaf
-        self.max_features = max_features
-        self.early_stopping = early_stopping
-        self.random_state = random_state
+    loss: Any = None
+    _: KW_ONLY
+    n_estimators: int = 1000
+    learning_rate: float = 0.1
+    num_leaves: int = 31
+    min_samples_leaf: int = 20
+    max_features: float = 0.5
+    early_stopping: bool = True
+    random_state: Any = 0
 
     def _fit(self, data: TrainingSet) -> Predictor:
         rng = generator(self.random_state)

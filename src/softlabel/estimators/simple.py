@@ -1,6 +1,6 @@
 """The two methods that need no training: the prior, and nearest neighbours."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,7 @@ class PriorClassifier(SoftLabelClassifier):
         return tags
 
 
+@dataclass(eq=False, repr=False)
 class AA_KNN(SoftLabelClassifier):
     """The mean distribution of the nearest training rows, by Euclidean distance.
 
@@ -56,12 +57,10 @@ class AA_KNN(SoftLabelClassifier):
         [[0.3, 0.7], [0.7, 0.3]]
     """
 
-    def __init__(
-        self, n_neighbors: int = 5, *, top_label_only: bool = False, standardize: bool = True
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.top_label_only = top_label_only
-        self.standardize = standardize
+    n_neighbors: int = 5
+    _: KW_ONLY
+    top_label_only: bool = False
+    standardize: bool = True
 
     def _fit(self, data: TrainingSet) -> Predictor:
         scaling = data.scaling(self.standardize)
