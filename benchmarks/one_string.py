@@ -26,7 +26,7 @@ def sentences():
 
 def peer(model, data):
     """The model's own vocabularies, counted and weighted in the same way."""
-    words, characters = (part.terms for part in model.encoder_.texts[0].vocabularies)
+    words, characters = (part.terms for part in model.encoder_.columns[0].vocabularies)
     vectorizers = (
         TfidfVectorizer(
             vocabulary=words, ngram_range=(1, 2), token_pattern=r"\w+(?:'\w+)?|[^\w\s]+"

@@ -30,18 +30,10 @@ from softlabel.pretrained.feature_cache import nothing_kept
 
 MOST_BYTES, MOST_ROWS = 16 * 2**20, 10_000
 _TOO_LARGE, _BAD_ROWS = 413, 422
-_MOST_LEVELS_SHOWN = 20
 _FEW_ROWS, _PATIENCE_SECONDS = 20, 2.0
 _RULES_ARE_FIXED = "Rules such as max_error are those of the model, or of the server's flags."
 _DATA_URL = re.compile(r"^\s*data:[^,]*;base64,", re.IGNORECASE)
 _BLACK_PIXEL = b"P6 1 1 255 \0\0\0"
-_CELLS: dict[str, dict[str, Any]] = {
-    "number": {"type": ["number", "string", "null"], "examples": [1.5]},
-    "category": {"type": ["string", "number", "boolean", "null"]},
-    "text": {"type": ["string", "null"]},
-    "date": {"type": ["string", "null"], "examples": ["2024-03-31T18:30:00"]},
-    "image": {"type": "string", "contentEncoding": "base64"},
-}
 
 
 class _Records(BaseModel):
@@ -203,9 +195,7 @@ class _Service:
 
     def schema(self) -> dict[str, Any]:
         """The JSON schema of a request to this model."""
-        cells = {name: dict(_CELLS[kind]) for name, kind in self.kinds.items()}
-        for part in self.model.inputs.encoder.categories if self.model.inputs.encoder else ():
-            cells[part.column]["examples"] = part.levels[:_MOST_LEVELS_SHOWN]
+        cells = {one.name: one.json_schema for one in self.model.inputs.columns}
         row: dict[str, Any] = {"type": "object", "properties": cells, "required": list(cells)}
         if self.takes_matrix:
             row = {"type": "array", "items": {"type": "number"}}

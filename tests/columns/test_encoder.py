@@ -12,8 +12,10 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from softlabel.columns import text as encoder_text
 from softlabel.columns.encoder import TableEncoder
+from softlabel.columns.kinds import TypedFrame
+from softlabel.columns.number import Number
+from softlabel.columns.text import Text
 from softlabel.errors import InputError
-from softlabel.io.kinds import TypedFrame
 
 SENTENCES = ["the cat sat down", "the dog sat up", "a dog and a cat ran", "the the the end"]
 
@@ -83,7 +85,7 @@ def test_tfidf_agrees_with_scikit_learn():
 
 
 def test_single_words_and_emoticons_use_character_ngrams():
-    columns = encoded(TypedFrame({"t": [":-)", "ok", None, "ok oh:-)"]}))
+    columns = encoded(TypedFrame.of({"t": [":-)", "ok", None, "ok oh:-)"]}))
     found = {name.removeprefix("t:characters:") for name, values in columns.items() if values[1]}
     assert found == {"o", "k", " o", "ok", "k ", " ok", "ok ", " ok "}
     assert columns["t:characters::-)"][0] > 0
@@ -100,7 +102,7 @@ def test_text_without_spaces_shares_features_with_new_sentences():
 
 def test_the_vocabulary_is_bounded_and_keeps_the_commonest_terms(monkeypatch):
     monkeypatch.setattr(encoder_text, "_MOST_TERMS", 3)
-    words, characters = TableEncoder.fit(pl.DataFrame({"t": SENTENCES})).texts[0].vocabularies
+    words, characters = TableEncoder.fit(pl.DataFrame({"t": SENTENCES})).columns[0].vocabularies
     assert len(words.terms) == len(characters.terms) == 3
     assert "the" in words.terms
 
@@ -108,20 +110,20 @@ def test_the_vocabulary_is_bounded_and_keeps_the_commonest_terms(monkeypatch):
 def test_copies_of_a_text_count_as_one():
     copies = ["the cat sat down", "The cat  sat down!", " THE CAT SAT DOWN"]
     once, often = (TableEncoder.fit(pl.DataFrame({"t": SENTENCES + more})) for more in ([], copies))
-    assert once.texts[0].vocabularies[0].terms == often.texts[0].vocabularies[0].terms
+    assert once.columns[0].vocabularies[0].terms == often.columns[0].vocabularies[0].terms
     assert not [name for name in often.outputs if "w" in name.split(":")[2]]
 
 
 def test_texts_that_share_nothing_are_refused():
     with pytest.raises(InputError, match="No two different texts in 't'"):
-        TableEncoder.fit(TypedFrame({"t": ["good", "bye", "good"]}))
+        TableEncoder.fit(TypedFrame.of({"t": ["good", "bye", "good"]}))
 
 
 def test_blocks_name_the_features_of_each_input():
     many, few = ([f"v{n % levels}" for n in range(48)] for levels in (12, 2))
-    table = TypedFrame({"t": SENTENCES * 12, "many": many, "few": few, "a": np.arange(48.0)})
+    table = TypedFrame.of({"t": SENTENCES * 12, "many": many, "few": few, "a": np.arange(48.0)})
     encoder = TableEncoder.fit(
-        TypedFrame(table.cast(dict.fromkeys(["many", "few"], pl.Categorical)))
+        TypedFrame.of(table.cast(dict.fromkeys(["many", "few"], pl.Categorical)))
     )
     found = {b.inputs: [encoder.outputs[n] for n in b.columns] for b in encoder.blocks}
     assert found["a", "few"] == ["a", "few=v0", "few=v1"]
@@ -130,7 +132,7 @@ def test_blocks_name_the_features_of_each_input():
 
 
 def test_empty_text_alone_gives_no_features():
-    table = TypedFrame({"t": pl.Series(["", None], dtype=pl.String), "a": [1.0, 3.0]})
+    table = TypedFrame.of({"t": pl.Series(["", None], dtype=pl.String), "a": [1.0, 3.0]})
     assert encoded(table) == {"a": [-1, 1]}
 
 
@@ -162,7 +164,9 @@ def test_bad_later_tables_are_refused(later, message):
         TableEncoder.fit(pl.DataFrame({"a": [1.0, 2.0]})).transform(later)
 
 
-@pytest.mark.parametrize("change", [{"kinds": ("text",)}, {"inputs": ("a", "b")}])
+@pytest.mark.parametrize(
+    "change", [{"columns": (Text("a"),)}, {"columns": (Number("a"), Number("b"))}]
+)
 def test_inconsistent_parts_are_refused(change):
     with pytest.raises(InputError):
         dataclasses.replace(TableEncoder.fit(pl.DataFrame({"a": [1.0, 2.0]})), **change)

@@ -7,7 +7,6 @@ from scipy import sparse
 
 from softlabel.columns import text
 from softlabel.columns.encoder import TableEncoder
-from softlabel.columns.text import Tfidf
 
 PIECES = [
     "it's", "GOOD", "Straße", "ΟΔΟΣ", "İ", "e\u0301", "ﬁn", "x²", "नमस्ते", "好用", ":(",
@@ -23,11 +22,11 @@ def messy_texts(n_texts, seed):
 
 @pytest.mark.parametrize("prefix", ["", "a b c d e f g h "], ids=["characters", "words too"])
 def test_both_ways_give_the_same_features(prefix, monkeypatch):
-    tfidf = Tfidf.fit(pl.Series("t", [prefix + each for each in messy_texts(60, seed=0)]))
+    tfidf = text.Text("t").fit(pl.Series("t", [prefix + each for each in messy_texts(60, seed=0)]))
     assert len(tfidf.vocabularies) == 1 + bool(prefix)
     later = [*messy_texts(100, seed=1), "", "zzz"]
     monkeypatch.setattr(text, "FEW_CHARACTERS", -1)
-    expected = sparse.hstack(tfidf.transform(pl.Series("t", later))).toarray()
+    expected = sparse.hstack(tfidf.features(pl.Series("t", later), sparse=True)).toarray()
     np.testing.assert_allclose(tfidf.transform_few(later).toarray(), expected, atol=1e-14)
     assert tfidf.transform_few([]).shape == (0, expected.shape[1])
 

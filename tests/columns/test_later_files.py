@@ -8,10 +8,10 @@ import pytest
 
 from softlabel.cli.data_options import DataFlags
 from softlabel.columns.encoder import TableEncoder
+from softlabel.columns.kinds import as_frame
 from softlabel.data import DataOptions, read
 from softlabel.data.reading.whole import read_inputs, read_with
 from softlabel.errors import InputError
-from softlabel.io.frames import as_frame
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def file(tmp_path):
 @pytest.fixture
 def train(file):
     def remembered(content, **options):
-        return DataOptions.from_dict(read(file(content, "train.csv"), **options).options.to_dict())
+        return read(file(content, "train.csv"), **options).options
 
     return remembered
 
@@ -73,7 +73,7 @@ def test_evaluation_uses_the_labels_of_the_model(train, file):
 
 
 def test_flags_override_what_is_remembered(train, file):
-    remembered = train(LONG, **LONG_OPTIONS).to_dict()
+    remembered = vars(train(LONG, **LONG_OPTIONS))
     options = DataFlags(labels=["a,b"], id=["key"]).options(remembered)
     data = read_with(file("key,size,code,a,b\nk,1,x,1,3\n"), options, {"": ["a", "b"]})
     assert (data.ids, data.y.tolist()) == (["k"], [[0.25, 0.75]])

@@ -8,10 +8,11 @@ import polars as pl
 import pytest
 
 from softlabel.columns.encoder import TableEncoder
+from softlabel.columns.kinds import as_frame
 from softlabel.data import DataOptions, read
+from softlabel.data.options import recalled
 from softlabel.data.reading.whole import read_inputs
 from softlabel.errors import InputError
-from softlabel.io.frames import as_frame
 
 
 def encoder_of(*cells):
@@ -21,7 +22,7 @@ def encoder_of(*cells):
 def later(tmp_path, training, content, **options):
     """The column x of a later file, as a model of the `training` cells reads it."""
     (tmp_path / "later.csv").write_text(content)
-    remembered = encoder_of(*training).later_options({}) | options
+    remembered = recalled({}, encoder_of(*training).columns) | options
     return read_inputs(tmp_path / "later.csv", DataOptions.from_dict(remembered)).X["x"].to_list()
 
 

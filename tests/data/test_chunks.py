@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from softlabel.columns.number import Number
 from softlabel.data import DataOptions
 from softlabel.data.reading.chunks import read_chunks, read_input_chunks
 from softlabel.data.reading.whole import read_with
@@ -44,7 +45,7 @@ def test_chunks_add_up_to_the_whole(tmp_path, votes, chunk_rows):
 def test_rows_are_numbered_through_the_folder(tmp_path):
     frame = pl.DataFrame({"x": np.arange(9, dtype="float32"), "a": 1, "b": [1] * 8 + [-1]})
     write_parts(tmp_path, frame, 4)
-    inputs = list(read_input_chunks(tmp_path, DataOptions(inputs={"x": "number"}), chunk_rows=5))
+    inputs = list(read_input_chunks(tmp_path, DataOptions(inputs={"x": Number("x")}), chunk_rows=5))
     assert (inputs[1].ids, inputs[1].X.dtypes) == (["6", "7", "8", "9"], [pl.Float32])
     with pytest.raises(InputError, match="row 9, column 'b'"):
         next(read_chunks(tmp_path, DataOptions(labels=("a", "b")), chunk_rows=5))

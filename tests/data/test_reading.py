@@ -412,7 +412,7 @@ def test_ids_and_giveaways_are_left_out_but_strong_features_pass():
     )
     data = read(frame, labels="yes,no")
     assert data.features == ["x", "sign", "site_id"]
-    assert data.options.inputs["site_id"] == "category"
+    assert data.X.kinds["site_id"] == "category"
     assert [note.split("'")[1] for note in data.notes if "away" in note] == ["percent", "majority"]
     assert read(frame, labels="yes,no", features="file,row").features == ["file", "row"]
 

@@ -16,7 +16,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 
 import softlabel as sl
-from softlabel.persist import archive, records
+from softlabel.persist import archive, format_2, records
 
 FORMAT_1 = Path(__file__).parent / "format_1"
 
@@ -82,7 +82,7 @@ def kinds_of_record_in(folder):
 
 def test_the_kept_files_hold_every_kind_of_record():
     assert len(kinds_of_record_in(FORMAT_1)) == 31  # all that format 1 had
-    assert kinds_of_record_in(FORMAT_1.parent) == set(records._CLASSES)
+    assert kinds_of_record_in(FORMAT_1.parent) == {*records._CLASSES, *format_2.RETIRED}
 
 
 def test_any_cut_or_changed_byte_is_refused_or_harmless(saved, soft_data):

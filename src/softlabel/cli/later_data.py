@@ -17,10 +17,9 @@ _Chunk = TypeVar("_Chunk", "Data", "Inputs")
 
 def later_options(model: "Model", flags: DataFlags | None) -> "DataOptions":
     """The flags, laid over the options that the model remembers and the inputs that it takes."""
-    remembered = model.data_options
-    if model.inputs.encoder is not None:
-        remembered = model.inputs.encoder.later_options(remembered)
-    return (flags or DataFlags()).options(remembered)
+    from softlabel.data.options import recalled
+
+    return (flags or DataFlags()).options(recalled(model.data_options, model.inputs.columns))
 
 
 def input_chunks(source: str, options: "DataOptions") -> Iterator["Inputs"]:
@@ -53,7 +52,7 @@ def read_like(source: str, first: "Data", flags: DataFlags | None) -> "Data":
     """Votes with the labels and the kinds of input of data that was read before."""
     from softlabel.data.reading.whole import read_with
 
-    options = (flags or DataFlags()).options(first.options.to_dict())
+    options = (flags or DataFlags()).options(vars(first.options))
     return next(
         noted([read_with(path_of(source), options, {q: own.labels for q, own in first.items()})])
     )

@@ -1,17 +1,12 @@
 """Checking the features that a user passes, and turning them into a matrix."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from softlabel import matrices
-from softlabel._sharing import shared
 from softlabel._types import Matrix
 from softlabel.errors import InputError
-
-if TYPE_CHECKING:
-    from softlabel.columns.encoder import TableEncoder
 
 _FLOATS = (np.float64, np.float32)
 
@@ -64,52 +59,3 @@ def checked_matrix(X: Any) -> Matrix:
             "pass a pandas or polars frame, in which empty cells are filled in."
         )
     return X
-
-
-def features_to_predict(
-    X: Any,
-    encoder: "TableEncoder | None",
-    n_features: int,
-    model_name: str,
-    check: Callable[[Any], None] | None = None,
-) -> Matrix:
-    """The matrix that a fitted model expects. Frames are matched by name, arrays by position.
-
-    `check` sees the rows as a typed frame, or as a matrix if the model has no encoder.
-    """
-    if n_features == 0:
-        return np.zeros((np.shape(X)[0], 1))
-    if encoder is not None:
-        from softlabel.columns.rows import are_records  # arrays alone never need polars
-
-        if is_frame(X) or are_records(X) or set(encoder.kinds) != {"number"}:
-            if check is not None:
-                return checked_matrix(encoder.transform(X, check))
-            return checked_matrix(shared(type(encoder).transform, encoder, X))
-    matrix = checked_matrix(X)
-    if matrix.shape[1] != n_features:
-        raise InputError(
-            f"X has {matrix.shape[1]} features, but {model_name} is expecting {n_features} "
-            "features as input. Give the columns that it was trained on, in the same order."
-        )
-    if encoder is None:
-        if check is not None:
-            check(matrix)
-        return matrix
-    import polars as pl
-
-    frame = pl.DataFrame(matrices.dense(matrix), schema=list(encoder.inputs), orient="row")
-    return checked_matrix(encoder.transform(frame, check))
-
-
-def typed_rows(X: Any, encoder: "TableEncoder | None") -> Any:
-    """The rows as a model reads them, before any encoding: a typed frame, or a matrix."""
-    if encoder is None:
-        return checked_matrix(X)
-    import polars as pl
-
-    from softlabel.columns.rows import are_records, parsed_rows
-
-    if not (is_frame(X) or are_records(X)) and set(encoder.kinds) == {"number"}:
-        X = pl.DataFrame(matrices.dense(checked_matrix(X)), list(encoder.inputs), orient="row")
-    return parsed_rows(X, encoder.parsers)

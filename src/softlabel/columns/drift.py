@@ -82,7 +82,7 @@ def checker(sizes: Sizes | None, encoder: "TableEncoder | None") -> Callable[[An
 def _check(sizes: Sizes | None, encoder: "TableEncoder | None", rows: Any) -> None:
     if _is_allowed.get():
         return
-    found = [] if encoder is None else [*_empty(rows, encoder), *_new_levels(rows, encoder)]
+    found = [] if encoder is None else list(_faults(rows, encoder))
     if sizes is not None and not matrices.is_sparse(rows):
         found += _other_units(rows, sizes)
     if found:
@@ -101,30 +101,12 @@ def far_rows(rows: Any, usual: Sizes | None) -> Array:
     return np.asarray((np.abs(values[:, :_MOST_COLUMNS]) > _FAR * usual.high).any(axis=1))
 
 
-def _empty(frame: "pl.DataFrame", encoder: "TableEncoder") -> Iterator[str]:
-    if frame.height >= _FEWEST_ROWS:
-        for parser, gaps in zip(encoder.parsers, frame.null_count().row(0), strict=True):
-            if gaps == frame.height and parser.gaps**gaps * frame.width < _UNLIKELY:
-                yield f"Every cell of {parser.column!r} is empty, unlike in training."
-
-
-def _new_levels(frame: "pl.DataFrame", encoder: "TableEncoder") -> Iterator[str]:
-    from softlabel.io.table import brief, listing
-
-    for part in encoder.categories:
-        cells = frame[part.column].drop_nulls()
-        new = cells.filter(part.positions(cells) < 0)
-        known = [level for level in part.levels if level is not None]
-        if 2 * len(new) <= len(cells) or part.rare > 0.25 or not known:
-            continue
-        finding = (
-            f"Most values of {part.column!r} were not seen in training, such as {brief(new[0])}. "
-            f"The model knows {listing(known, 5)}."
-        )
-        if len(new) == len(cells) >= _FEWEST_FOR_SMALL_SHIFTS:  # the column has other codes
-            yield finding
-        else:
-            warnings.warn(f"{finding} Others count for nothing.", InputWarning, stacklevel=2)
+def _faults(frame: "pl.DataFrame", encoder: "TableEncoder") -> Iterator[str]:
+    for column, gaps in zip(encoder.columns, frame.null_count().row(0), strict=True):
+        if gaps == frame.height >= _FEWEST_ROWS and column.gaps**gaps * frame.width < _UNLIKELY:
+            yield f"Every cell of {column.name!r} is empty, unlike in training."
+        elif column.kind != "number":  # which are judged all at once
+            yield from column.faults(frame[column.name])
 
 
 def _other_units(rows: Any, usual: Sizes) -> Iterator[str]:

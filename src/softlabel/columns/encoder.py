@@ -1,24 +1,22 @@
-"""From a table of numbers, categories, dates and text to a matrix that a model can learn from."""
+"""From a table of typed columns to a matrix that a model can learn from."""
 
-from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+import hashlib
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from functools import cached_property
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 import polars as pl
 
 from softlabel._types import Array, Matrix
-from softlabel.columns.columns import DATE_PARTS, Categories, Numbers, date_numbers
-from softlabel.columns.embedded import Embedded
+from softlabel.columns.column import Column
 from softlabel.columns.feature_blocks import MOST_DENSE_LEVELS, Block, views_of
+from softlabel.columns.kinds import KINDS, as_frame
+from softlabel.columns.number import Number, Numbers
 from softlabel.columns.rows import parsed_rows, short_texts
-from softlabel.columns.text import FEW_CHARACTERS, Tfidf, Vocabulary
-from softlabel.data.tables.input_columns import with_one_spelling
+from softlabel.columns.text import FEW_CHARACTERS, Text, Vocabulary
 from softlabel.errors import InputError
-from softlabel.io.frames import as_frame, with_media
-from softlabel.io.kinds import kind_of
-from softlabel.io.parsers import Parser
 from softlabel.io.table import listing
 from softlabel.matrices import View
 from softlabel.pretrained.frozen import Pretrained, models_for
@@ -26,47 +24,74 @@ from softlabel.pretrained.onnx_encoder import Embedding
 from softlabel.pretrained.tuned import Tuned
 from softlabel.targets import check_weights
 
-_FEW_LEVELS = 10
-_DIALECT = ("decimal", "date_order", "delimiter", "encoding")
+_Kind = TypeVar("_Kind", bound=Column)
+
+
+class Step(Protocol):
+    """Features that are not a column's own: a pretrained model's, or those of several columns."""
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The inputs that it reads."""
+
+    @property
+    def outputs(self) -> list[str]:
+        """The name of each feature."""
+
+    @property
+    def block(self) -> str | None:
+        """The kind of `Block` that the features form. None if they have a model of their own."""
+
+    def transform(self, frame: pl.DataFrame, standardize: bool) -> Matrix:
+        """Rows x `outputs`, from parsed inputs. Standardised rows have a length of about 1."""
+
+
+@dataclass(frozen=True)
+class Embedded:
+    """The pretrained features of one column, and their statistics in training."""
+
+    column: str
+    pretrained: Pretrained
+    numbers: Numbers
+
+    block = "pretrained"
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column,)
+
+    @property
+    def outputs(self) -> list[str]:
+        return [f"{self.column}:embedding:{index}" for index in range(len(self.numbers.mean))]
+
+    def transform(self, frame: pl.DataFrame, standardize: bool) -> Array:
+        if frame.is_empty():
+            return np.zeros((0, len(self.numbers.mean)), np.float32)
+        return self.numbers.transform(self.pretrained.features(frame[self.column]), standardize)[0]
 
 
 @dataclass(frozen=True)
 class TableEncoder:
     """How to parse and encode each column, learned from training rows. Names find the columns.
 
-    The output holds numbers and dates, then gap flags, categories, TF-IDF and pretrained features.
-    Dense output keeps each number in its own units. Sparse output cannot be centred later, so its
-    numbers are standardised here, to the scale of a TF-IDF row, and so is each pretrained block.
-    `embedding` is format 1's, which stood among the numbers in place of TF-IDF.
+    The output holds the columns' numbers, flags for their gaps, the columns' other features, and
+    those of the `steps`. Dense output keeps each number in its own units. Sparse output cannot be
+    centred later, so its numbers are standardised here, to the scale of a TF-IDF row.
     """
 
-    inputs: tuple[str, ...]
-    kinds: tuple[str, ...]
+    columns: tuple[Column, ...]
     numbers: Numbers
-    categories: tuple[Categories, ...]
-    texts: tuple[Tfidf, ...]
-    embedding: Embedding | None
     sparse: bool
-    parsers: tuple[Parser, ...] = ()
-    embedded: tuple[Embedded, ...] = ()
-    tuned: Tuned | None = None
+    steps: tuple[Step, ...] = ()
 
     def __post_init__(self) -> None:
-        if len(set(self.inputs)) != len(self.kinds) or len(self.inputs) != len(self.kinds):
-            raise InputError("An encoder needs distinct inputs, and one kind for each.")
         if (
-            [part.column for part in self.categories] != self._columns("category")
-            or not {part.column for part in self.texts} <= set(self._columns("text"))
-            or not set(self.tuned.columns if self.tuned else ()) <= set(self.inputs)
-            or len(self.numbers.mean) != self._count_numbers()
-            or (self.texts and not self.sparse)
-            or any(self._kinds.get(one.column) != one.pretrained.kind for one in self.embedded)
+            len(set(self.inputs)) != len(self.columns)
+            or not {name for step in self.steps for name in step.columns} <= set(self.inputs)
+            or len(self.numbers.mean) != sum(len(one.number_names) for one in self.columns)
+            or (not self.sparse and any(one.block == "text" for one in self.columns))
         ):
             raise InputError("The parts of the encoder do not match its inputs.")
-        if not self.parsers:
-            object.__setattr__(self, "parsers", self._format_1_parsers())
-        if [(one.column, one.kind) for one in self.parsers] != list(self._kinds.items()):
-            raise InputError("The parsers of the encoder do not match its inputs.")
 
     @classmethod
     def fit(
@@ -80,8 +105,7 @@ class TableEncoder:
 
         The text and image columns in `without` are parsed, and get no features.
         """
-        formats: dict[str, str] = {}
-        frame = as_frame(table, formats) if embed is None else with_media(table, formats)
+        frame = as_frame(table, with_media=embed is not None)
         if not frame.width or not frame.height:
             raise InputError(
                 f"The inputs have {frame.height} rows and {frame.width} columns, so there is "
@@ -90,27 +114,23 @@ class TableEncoder:
         weights = check_weights(weights, frame.height)
         if not weights.all():
             frame, weights = frame[np.flatnonzero(weights)], weights[weights > 0]
-        kinds = {name: kind_of(dtype) for name, dtype in frame.schema.items()}
-        models = {
-            name: one for name, one in models_for(frame, embed).items() if name not in without
-        }
-        texts = [name for name in kinds if kinds[name] == "text" and name not in without]
-        categories = [
-            Categories.fit(with_one_spelling(frame[name], []))
-            for name in kinds
-            if kinds[name] == "category"
-        ]
-        tfidf = tuple(Tfidf.fit(frame[name]) for name in texts)
+        models = models_for(frame, frame.kinds, embed)
+        columns = []
+        for values, gaps in zip(frame, frame.null_count().row(0), strict=True):
+            known = frame.learned[values.name]
+            is_unread = known.name in without and known.kind == "text"
+            fitted = Text(known.name) if is_unread else known.fit(values)
+            columns.append(replace(fitted, gaps=gaps / frame.height))
+        texts = [one.name for one in columns if one.block == "text"]
         encoder = cls(
-            inputs=tuple(kinds),
-            kinds=tuple(kinds.values()),
-            numbers=Numbers.fit(_number_matrix(frame, kinds, None), weights),
-            categories=tuple(categories),
-            texts=tfidf,
-            embedding=None,
-            sparse=bool(tfidf) or sum(len(part.levels) for part in categories) > MOST_DENSE_LEVELS,
-            parsers=tuple(parser.with_formats(formats) for parser in _parsers(frame, kinds)),
-            embedded=tuple(Embedded.fit(frame[name], models[name], weights) for name in models),
+            tuple(columns),
+            Numbers.fit(number_matrix(frame, columns), weights),
+            sparse=bool(texts) or sum(one.width for one in columns) > MOST_DENSE_LEVELS,
+            steps=tuple(
+                Embedded(name, model, Numbers.fit(model.features(frame[name]), weights))
+                for name, model in models.items()
+                if name not in without
+            ),
         )
         if not encoder.blocks and not without:
             raise InputError(
@@ -119,38 +139,31 @@ class TableEncoder:
             )
         return encoder
 
-    def with_formats(self, formats: Mapping[str, str]) -> Self:
-        """The encoder, with the units, marks and date orders that the training file had."""
-        return replace(self, parsers=tuple(one.with_formats(formats) for one in self.parsers))
+    @cached_property
+    def inputs(self) -> tuple[str, ...]:
+        return tuple(one.name for one in self.columns)
 
-    def later_options(self, data_options: Mapping[str, Any] | None) -> dict[str, Any]:
-        """The options that read a later file: training's, without its dialect, and the parsers."""
-        kept = dict(data_options or {})
-        dialect = {name: kept.pop(name) for name in _DIALECT if name in kept}
-        return kept | {"inputs": self._kinds, "parsers": self.parsers, "trained_dialect": dialect}
+    @cached_property
+    def kinds(self) -> tuple[str, ...]:
+        return tuple(one.kind for one in self.columns)
+
+    def of_kind(self, kind: type[_Kind]) -> list[_Kind]:
+        return [one for one in self.columns if isinstance(one, kind)]
 
     @property
     def outputs(self) -> tuple[str, ...]:
         """The name of each column that `transform` returns."""
-        names = self._columns("number")
-        names += [f"{name}:{part}" for name in self._columns("date") for part in DATE_PARTS]
-        if self.embedding:
-            names += [
-                part for name in self._columns("text") for part in self.embedding.outputs(name)
-            ]
+        ordered = _in_order(self.columns)
+        names = [name for one in ordered for name in one.number_names]
         names += [f"{names[column]}:missing" for column in self.numbers.flagged]
-        names += [name for part in self.categories for name in part.outputs]
-        names += [name for part in self.texts for name in part.outputs]
-        names += [name for part in self.embedded for name in part.outputs]
-        return (*names, *(self.tuned.outputs if self.tuned else ()))
+        names += [name for one in ordered for name in one.feature_names]
+        return (*names, *(name for step in self.steps for name in step.outputs))
 
     @property
     def model_names(self) -> list[str]:
         """The pretrained models whose features it gives."""
-        models = [
-            self.embedding,
-            *(part.pretrained for part in (*self.embedded, self.tuned) if part),
-        ]
+        old = [one.embedding for one in self.of_kind(Text)]
+        models = [*old, *(getattr(step, "pretrained", None) for step in self.steps)]
         return list(dict.fromkeys(one.model for one in models if one))
 
     @property
@@ -163,17 +176,21 @@ class TableEncoder:
             end += width
             return np.arange(end - width, end)
 
-        names, table = self._columns("number") + self._columns("date"), [np.arange(end)]
-        blocks = []
-        for part in self.categories:
-            columns = next_columns(len(part.levels))
-            if len(columns) > _FEW_LEVELS:
-                blocks.append(Block("category", (part.column,), columns, len(columns)))
+        ordered, table, blocks = _in_order(self.columns), [np.arange(end)], []
+        names = [
+            one.name for one in ordered if one.number_names or (one.width and one.block == "table")
+        ]
+        for one in (one for one in ordered if one.width):
+            columns = next_columns(one.width)
+            if one.block == "table":
+                table.append(columns)
             else:
-                names, table = [*names, part.column], [*table, columns]
-        blocks += [Block("text", (one.column,), next_columns(one.width)) for one in self.texts]
-        for one in self.embedded:
-            blocks.append(Block("pretrained", (one.column,), next_columns(len(one.outputs))))
+                blocks.append(
+                    Block(one.block, (one.name,), columns, len(columns) * (one.block != "text"))
+                )
+        for step in self.steps:
+            columns = next_columns(len(step.outputs))
+            blocks += [Block(step.block, step.columns, columns)] if step.block else []
         first = Block("table", tuple(names), np.concatenate(table), sum(map(len, table[1:])))
         return [block for block in (first, *blocks) if len(block.columns)]
 
@@ -188,79 +205,51 @@ class TableEncoder:
         `rows` is a frame, a dict, a list of dicts; or for one input, a value or a list of values.
         `check` sees them once they are parsed.
         """
-        is_one_text = len(self.inputs) == len(self.texts) == 1 and not self.embedded
-        if is_one_text and (texts := short_texts(rows, self.inputs[0], FEW_CHARACTERS)):
-            return self.texts[0].transform_few(texts)  # a frame would take most of the time
-        frame = parsed_rows(rows, self.parsers)
-        values = _number_matrix(frame, self._kinds, self.embedding)
+        first = self.columns[0]
+        is_alone = len(self.columns) == 1 and not self.steps and first.block == "text"
+        if (
+            is_alone
+            and isinstance(first, Text)
+            and (few := short_texts(rows, first.name, FEW_CHARACTERS))
+        ):
+            return first.transform_few(few)  # a frame would take most of the time
+        frame = parsed_rows(rows, self.columns)
+        values = number_matrix(frame, self.columns)
         if check is not None:
             check(frame)
         blocks = self.numbers.transform(values, standardize=self.sparse)
-        blocks += [self._one_hot(part, frame[part.column]) for part in self.categories]
-        blocks += [block for part in self.texts for block in part.transform(frame[part.column])]
-        blocks += [part.transform(frame[part.column], self.sparse) for part in self.embedded]
-        blocks += [self.tuned.transform(frame)] if self.tuned else []
-        dtype = (
-            np.float32 if (self.embedded or self.tuned) and not values.shape[1] else values.dtype
-        )
+        for one in _in_order([one for one in self.columns if not isinstance(one, Number)]):
+            blocks += one.features(frame[one.name], self.sparse)
+        blocks += [step.transform(frame, self.sparse) for step in self.steps]
+        dtype = np.float32 if self.steps and not values.shape[1] else values.dtype
         if self.sparse:
             from scipy import sparse
 
             return sparse.hstack([*map(sparse.csr_matrix, blocks)], "csr", dtype)
         return _side_by_side(blocks, dtype)
 
-    @property
-    def _kinds(self) -> dict[str, str]:
-        return dict(zip(self.inputs, self.kinds, strict=True))
 
-    def _format_1_parsers(self) -> tuple[Parser, ...]:
-        """Format 1 kept no sizes, but a root mean square also tells shares from percent."""
-        typical = np.hypot(self.numbers.mean, self.numbers.spread).tolist()
-        sizes = dict(zip(self._columns("number"), typical, strict=False))
-        return tuple(Parser(*pair, largest=sizes.get(pair[0], 0.0)) for pair in self._kinds.items())
+def embed_ahead(tables: Sequence[object], embed: str) -> str:
+    """Fill the cache, so that fits that run side by side do not each embed the same rows.
 
-    def _columns(self, kind: str) -> list[str]:
-        return [name for name, own in zip(self.inputs, self.kinds, strict=True) if own == kind]
-
-    def _count_numbers(self) -> int:
-        counts = Counter(self.kinds)
-        embedded = counts["text"] * self.embedding.width if self.embedding else 0
-        return counts["number"] + counts["date"] * len(DATE_PARTS) + embedded
-
-    def _one_hot(self, part: Categories, values: pl.Series) -> Matrix:
-        positions = part.positions(values)
-        rows = np.flatnonzero(positions >= 0)
-        cells, shape = (rows, positions[rows]), (len(values), len(part.levels))
-        if self.sparse:
-            from scipy import sparse
-
-            return sparse.csr_matrix((np.ones(len(cells[0])), cells), shape=shape)
-        block = np.zeros(shape, bool)
-        block[cells] = True
-        return block
+    Returns a digest of all the features.
+    """
+    digest = hashlib.sha256()
+    for table in tables:
+        frame = as_frame(table if hasattr(table, "columns") else pl.DataFrame(), with_media=True)
+        for name, model in models_for(frame, frame.kinds, embed).items():
+            digest.update(model.features(frame[name]).tobytes())
+    return digest.hexdigest()[:16]
 
 
-def _parsers(frame: pl.DataFrame, kinds: dict[str, str]) -> list[Parser]:
-    """A parser for each typed column, which knows its share of gaps and its sizes."""
-    gaps = frame.null_count().row(0)
-    return [
-        Parser(cells.name, kinds[cells.name], None, None, *_sizes(cells), own / frame.height)
-        for cells, own in zip(frame, gaps, strict=True)
-    ]
+def _in_order(columns: Sequence[Column]) -> list[Column]:
+    """As their features stand. Saved models rely on this, so it does not follow `KINDS`."""
+    return sorted(columns, key=lambda one: (one.kind != "number", one.kind))
 
 
-def _sizes(cells: pl.Series) -> tuple[float, float]:
-    """The smallest and largest size other than 0. NumPy starts sooner, which wide tables need."""
-    sizes = np.abs(cells.to_numpy()) if cells.dtype.is_float() else np.empty(0)
-    sizes = sizes[sizes > 0]
-    return (float(sizes.min()), float(sizes.max())) if len(sizes) else (0.0, 0.0)
-
-
-def _number_matrix(
-    frame: pl.DataFrame, kinds: dict[str, str], embedding: Embedding | None
-) -> Array:
-    """Numbers, dates and embeddings side by side, with NaN for gaps."""
-    numbers = [name for name in kinds if kinds[name] == "number"]
+def number_matrix(frame: pl.DataFrame, columns: Sequence[Column]) -> Array:
+    """The columns' numbers side by side, with NaN for gaps. Number columns are taken at once."""
+    numbers = [one.name for one in columns if isinstance(one, Number)]
     blocks = [frame[numbers].to_numpy(order="c", writable=True)] if numbers else []
     if numbers and (infinite := np.isinf(blocks[0])).any():
         row, column = np.argwhere(infinite)[0]
@@ -268,9 +257,8 @@ def _number_matrix(
             f"The column {numbers[column]!r} holds infinity, in row {row + 1}. "
             "Put a number there, or leave it empty."
         )
-    blocks += [date_numbers(frame[name]) for name in kinds if kinds[name] == "date"]
-    if embedding:
-        blocks += [embedding.transform(frame[name]) for name in kinds if kinds[name] == "text"]
+    others = _in_order(columns)[len(numbers) :]
+    blocks += [one.numbers(frame[one.name]) for one in others if one.number_names]
     if not blocks:
         return np.zeros((frame.height, 0))
     return _side_by_side(blocks, np.result_type(*blocks))
@@ -284,12 +272,10 @@ def _side_by_side(blocks: list[Array], dtype: Any) -> Array:
     return np.hstack(blocks, dtype=dtype)
 
 
-RECORDS = {
-    "table-encoder": TableEncoder,
-    "parser": Parser,
+RECORDS: dict[str, type] = {
+    "encoder": TableEncoder,
+    **{f"{name}-column": kind for name, kind in KINDS.items()},
     "numbers": Numbers,
-    "categories": Categories,
-    "tfidf": Tfidf,
     "vocabulary": Vocabulary,
     "embedding": Embedding,
     "embedded": Embedded,

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
@@ -21,7 +20,7 @@ class Block:
     features that stand for a level of a category.
     """
 
-    kind: Literal["table", "category", "text", "pretrained"]
+    kind: str  # "table", "category", "text" or "pretrained"
     inputs: tuple[str, ...]
     columns: Array
     levels: int = 0

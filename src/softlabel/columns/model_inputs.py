@@ -4,12 +4,18 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 
+from softlabel import matrices
+from softlabel._sharing import shared
 from softlabel._types import Array, Matrix
 from softlabel.columns import drift, wild
-from softlabel.columns.checking import features_to_predict, typed_rows
+from softlabel.columns.checking import checked_matrix, is_frame
+from softlabel.columns.column import Column
 from softlabel.columns.encoder import TableEncoder
+from softlabel.columns.rows import are_records, parsed_rows
 from softlabel.columns.seen import Seen
+from softlabel.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -34,19 +40,32 @@ class ModelInputs:
         wild.check_bounds(self.bounds, self.count)
 
     @property
+    def columns(self) -> tuple[Column, ...]:
+        """What is known about each column of a table."""
+        return self.encoder.columns if self.encoder else ()
+
+    @property
     def width(self) -> int:
         """The number of features."""
         return len(self.encoder.outputs) if self.encoder else max(self.count, 1)
 
     def typed(self, X: Any) -> Any:
         """The rows as they are read, before any encoding: a typed frame, or a matrix."""
-        return typed_rows(X, self.encoder)
+        rows = self._rows(X, "the model")
+        return rows if self.encoder is None else parsed_rows(rows, self.encoder.columns)
 
     def encode(self, X: Any, name: str = "the model", *, allow_drift: bool = True) -> Matrix:
         """The features of some rows. `name` is what a refusal calls the model."""
-        check = None if allow_drift else drift.checker(self.sizes, self.encoder)
-        features = features_to_predict(X, self.encoder, self.count, name, check)
-        return wild.within(features, self.bounds)
+        if not self.count:
+            return np.zeros((np.shape(X)[0], 1))
+        rows, check = self._rows(X, name), drift.checker(self.sizes, self.encoder)
+        if self.encoder is None:
+            if not allow_drift:
+                check(rows)
+            return wild.within(rows, self.bounds)
+        if allow_drift:
+            return checked_matrix(shared(TableEncoder.transform, self.encoder, rows))
+        return checked_matrix(self.encoder.transform(rows, check))
 
     def check_like_training(self, X: Any) -> None:
         """Refuse rows that, as a whole, are too unlike training for a promise to hold."""
@@ -70,8 +89,17 @@ class ModelInputs:
         """The same, for a model that has gone on to learn from more rows."""
         return replace(self, seen=self.seen and self.seen.and_also(self.typed(X)))
 
-    def with_formats(self, options: dict[str, Any] | None) -> Self:
-        """With the units that reading took off the training rows before the encoder saw them."""
-        if self.encoder is None or not (formats := (options or {}).get("formats")):
-            return self
-        return replace(self, encoder=self.encoder.with_formats(formats))
+    def _rows(self, X: Any, name: str) -> Any:
+        """Frames and records are matched by name, and arrays by position."""
+        encoder = self.encoder
+        if encoder and (is_frame(X) or are_records(X) or set(encoder.kinds) != {"number"}):
+            return X
+        matrix = checked_matrix(X)
+        if self.count and matrix.shape[1] != self.count:
+            raise InputError(
+                f"X has {matrix.shape[1]} features, but {name} is expecting {self.count} "
+                "features as input. Give the columns that it was trained on, in the same order."
+            )
+        if encoder is None:
+            return matrix
+        return pl.DataFrame(matrices.dense(matrix), list(encoder.inputs), orient="row")

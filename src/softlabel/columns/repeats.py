@@ -14,9 +14,11 @@ import polars as pl
 from softlabel import matrices
 from softlabel._types import Array, Matrix
 from softlabel.columns import checking
+from softlabel.columns.image import IMAGE
+from softlabel.columns.kinds import as_frame
 from softlabel.errors import InputError, InputWarning
-from softlabel.io.frames import as_frame, to_polars
-from softlabel.io.kinds import IMAGE, as_text
+from softlabel.io.frames import to_polars
+from softlabel.io.spellings import as_text
 
 _FEWEST_ITEMS = 20
 _LARGEST_ITEM = 0.1  # a larger share of the rows is a pattern, such as all gaps, and not an item
@@ -153,7 +155,7 @@ def _comparable(X: Any) -> Any:
             return matrices.compact(_without_gaps(X)) if X.shape[1] else None
         X = pl.DataFrame(X.reshape(len(X), -1).astype(str))  # for a pipeline that takes text
     try:
-        frame = as_frame(X)
+        frame = pl.DataFrame(as_frame(X))
     except InputError:  # cells that only a pipeline of the user's can read
         frame = pl.DataFrame([as_text(cells) for cells in to_polars(X)])
     words = pl.col(pl.String).str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars()

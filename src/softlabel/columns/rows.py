@@ -1,16 +1,17 @@
 """The rows that a model is asked about, in whichever form they come, as a typed frame."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from softlabel.data.tables.input_columns import spread_lists
+from softlabel.columns.column import Column, Dialect
+from softlabel.columns.kinds import TypedFrame, holds_finite_floats, parse_columns
+from softlabel.columns.number import Number
 from softlabel.errors import InputError
-from softlabel.io.frames import holds_finite_floats, series_of, to_polars
-from softlabel.io.kinds import TypedFrame
-from softlabel.io.parsers import Dialect, Parser, parse_columns
+from softlabel.io.frames import series_of, to_polars
 from softlabel.io.table import PADDING, Table, listing, nearest
 
 
@@ -34,16 +35,16 @@ def short_texts(rows: Any, column: str, most_characters: int) -> list[str] | Non
     return texts if all(texts) and sum(map(len, texts)) <= most_characters else None
 
 
-def parsed_rows(rows: Any, parsers: Sequence[Parser]) -> pl.DataFrame:
-    """The input columns, each read by its parser. Nothing in other columns can cause an error."""
-    names = [parser.column for parser in parsers]
-    frame = _input_cells(rows, names)
-    are_plain = all(parser.kind == "number" and parser.unit != "%" for parser in parsers)
-    if are_plain and holds_finite_floats(frame):
+def parsed_rows(rows: Any, columns: Sequence[Column]) -> pl.DataFrame:
+    """The values of the input columns. Nothing in other columns can cause an error."""
+    frame = pl.DataFrame(_input_cells(rows, [one.name for one in columns]))
+    learned = rows.learned if isinstance(rows, TypedFrame) else {}
+    raw = [one for one in columns if type(learned.get(one.name)) is not type(one)]
+    are_plain = all(isinstance(one, Number) and one.unit != "%" for one in columns)
+    if not raw or (are_plain and holds_finite_floats(frame)):
         return frame
-    table = Table.of(frame, "X", first=0)
-    is_scaled = isinstance(rows, TypedFrame)
-    return pl.DataFrame(parse_columns(table, parsers, Dialect(), is_scaled=is_scaled))
+    parsed = parse_columns(Table.of(frame, "X", first=0), raw, Dialect())
+    return pl.DataFrame({cells.name: cells for cells in (*frame, *parsed)})
 
 
 def _input_cells(rows: Any, names: list[str]) -> pl.DataFrame:
@@ -133,3 +134,52 @@ def _plain(value: Any) -> Any:
 
 def _stem(name: str) -> str:
     return name.rpartition(".")[0]
+
+
+def spread_lists(
+    table: Table, kinds: dict[str, str | None], required: dict[str, str | None]
+) -> dict[str, str | None]:
+    """Give each entry of a list of numbers, such as an embedding, a column: `name.0`, ..."""
+    spread: dict[str, str | None] = {}
+    for name, kind in kinds.items():
+        cells = table.frame[name]
+        if kind in ("text", "category", "image") or not _holds_json_lists(cells):
+            spread[name] = kind
+        elif entries := _entries(cells):
+            table.frame = table.frame.with_columns(entries)
+            spread |= {entry.name: "number" for entry in entries}
+        elif name in required:
+            raise InputError(
+                f"The column {name!r} of {table.name} holds lists that are not numbers of one "
+                "length. Leave it out, or name it in --text."
+            )
+        else:
+            table.leave_out(f"{name!r}, which holds lists. --text keeps it as text.")
+    return spread
+
+
+def _holds_json_lists(cells: pl.Series) -> bool:
+    if cells.dtype != pl.String or not cells.count():
+        return cells.dtype.is_nested()
+    first = cells[0] or cells.drop_nulls()[0]
+    if not first.startswith("["):
+        return False
+    try:
+        return all(isinstance(json.loads(cell), list) for cell in cells.drop_nulls().head(20))
+    except (ValueError, RecursionError):
+        return False
+
+
+def _entries(cells: pl.Series) -> list[pl.Series]:
+    if cells.dtype == pl.String:
+        try:
+            cells = cells.str.json_decode(pl.List(pl.Float64))
+        except pl.exceptions.PolarsError:
+            return []
+    if isinstance(cells.dtype, pl.Array):
+        cells = cells.arr.to_list()
+    if not isinstance(cells.dtype, pl.List) or not cells.dtype.inner.is_numeric():
+        return []
+    lengths = cells.list.len().drop_nulls().unique()
+    size = lengths[0] if len(lengths) == 1 else 0
+    return [cells.list.get(n).alias(f"{cells.name}.{n}") for n in range(size)]

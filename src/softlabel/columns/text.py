@@ -1,8 +1,8 @@
-"""TF-IDF features of a text column, learned from training rows and stored as plain data."""
+"""Text columns, and their TF-IDF features."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Self, TypeVar
@@ -11,10 +11,15 @@ import numpy as np
 import polars as pl
 
 from softlabel._types import Array, Matrix
+from softlabel.columns.column import FEW_VALUES, Column, Dialect
 from softlabel.errors import InputError
+from softlabel.io.spellings import as_text
+from softlabel.io.table import Table, composed
+from softlabel.pretrained.onnx_encoder import Embedding
 
 _Texts = TypeVar("_Texts", pl.Series, pl.Expr)
 
+_UNSPACED_SCRIPTS = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"
 _MOST_TERMS = 30_000
 _LONGEST_NGRAM = 5
 # Runs of punctuation are words too: "!" and ":(" carry meaning.
@@ -83,37 +88,72 @@ class Vocabulary:
 
 
 @dataclass(frozen=True)
-class Tfidf:
-    """The features of one text column: its vocabularies side by side, with equal weight."""
+class Text(Column):
+    """Text. Its features are those of its `vocabularies` side by side, with equal weight.
 
-    column: str
-    vocabularies: tuple[Vocabulary, ...]
+    It has none if only a fine-tuned model reads it, or a format 1 file's `embedding`.
+    """
 
-    def __post_init__(self) -> None:
-        if not self.vocabularies:
-            raise InputError(f"The text column {self.column!r} has no vocabulary.")
+    vocabularies: tuple[Vocabulary, ...] = ()
+    embedding: Embedding | None = None
+
+    kind = "text"
 
     @classmethod
-    def fit(cls, texts: pl.Series) -> Self:
+    def suits(cls, sample: pl.Series) -> bool:
+        """Whether cells hold several words each, and too many different ones for categories."""
+        if sample.is_empty():
+            return False
+        words = sample.str.count_matches(r"\S+") + sample.str.count_matches(_UNSPACED_SCRIPTS) // 3
+        mean_words, distinct = words.sum() / len(sample), sample.n_unique()
+        if mean_words >= 4 and distinct > 2 * FEW_VALUES:
+            return True
+        return mean_words >= 1.8 and (distinct > 200 or 2 * distinct > len(sample))
+
+    @classmethod
+    def holds(cls, dtype: pl.DataType) -> bool:
+        return dtype == pl.String
+
+    def parse(self, table: Table, cells: pl.Series, dialect: Dialect) -> pl.Series:
+        return composed(
+            as_text(cells if cells.dtype.is_nested() else self._single_values(table, cells))
+        )
+
+    def fit(self, values: pl.Series) -> Self:
         """Characters for single words and unspaced scripts; words too for sentences."""
-        distinct = _without_copies(_clean(texts))
-        return cls(texts.name, tuple(Vocabulary.fit(distinct, unit) for unit in _units(distinct)))
+        distinct = _without_copies(_clean(values))
+        found = tuple(Vocabulary.fit(distinct, unit) for unit in _units(distinct))
+        return replace(self, vocabularies=found, embedding=None)
+
+    @property
+    def number_names(self) -> list[str]:
+        return self.embedding.outputs(self.name) if self.embedding else []
+
+    def numbers(self, values: pl.Series) -> Array:
+        assert self.embedding is not None
+        return self.embedding.transform(values)
+
+    @property
+    def block(self) -> str:
+        return "text" if self.vocabularies else "table"
 
     @property
     def width(self) -> int:
         return sum(len(vocabulary.terms) for vocabulary in self.vocabularies)
 
     @property
-    def outputs(self) -> list[str]:
+    def feature_names(self) -> list[str]:
         return [
-            f"{self.column}:{vocabulary.unit}:{term}"
+            f"{self.name}:{vocabulary.unit}:{term}"
             for vocabulary in self.vocabularies
             for term in vocabulary.terms
         ]
 
-    def transform(self, texts: pl.Series) -> list[Matrix]:
+    def features(self, values: pl.Series, sparse: bool) -> list[Matrix]:
         """Blocks that, side by side, have rows of length 1."""
-        texts = texts.cast(pl.String).fill_null("")
+        if not self.vocabularies:
+            return []
+        texts = values.cast(pl.String).fill_null("")
         if len(texts) + texts.str.len_chars().sum() <= FEW_CHARACTERS:
             return [self.transform_few(texts.to_list())]
         cleaned, share = _clean(texts), len(self.vocabularies) ** -0.5

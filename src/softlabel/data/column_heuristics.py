@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from softlabel.io.kinds import as_text
+from softlabel.io.spellings import as_text
 
 _MOST_LABELS = 200
 _SAMPLE_ROWS = 5000

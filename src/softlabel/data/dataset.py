@@ -10,10 +10,10 @@ import polars as pl
 
 from softlabel._progress import track
 from softlabel._types import Array
+from softlabel.columns.kinds import as_frame
 from softlabel.data.grouping import without_group
 from softlabel.data.options import DataOptions
 from softlabel.errors import InputError
-from softlabel.io.frames import as_frame
 from softlabel.io.notes import raise_warnings
 from softlabel.io.table import listing
 from softlabel.targets import check_distributions, column_names, one_hot
@@ -61,7 +61,8 @@ class Data(Mapping[str, "Data"]):
     `multi_label`, each label is a question, whose own labels are no and yes.
 
     Attributes:
-        X: A polars frame of the inputs; an array or sparse matrix for MATLAB and NumPy files.
+        X: A polars frame of the inputs, which knows the kinds, units and date orders that were
+            read. An array or sparse matrix for MATLAB and NumPy files.
         y: Items x labels, with rows that sum to 1.
         counts: The votes behind `y`; None where the file held shares or percentages.
         labels: The name of each column of `y`.
@@ -186,9 +187,8 @@ class Data(Mapping[str, "Data"]):
             names = column_names(y)
         y = check_distributions(y)
         names = names or range(y.shape[1]) if labels is None else labels
-        formats: dict[str, str] = {}
         if column_names(X) is not None:
-            X = as_frame(X, formats)
+            X = as_frame(X)
         else:
             X = X.tocsr() if hasattr(X, "tocsr") else np.asarray(X)
         if len(X.shape) != 2 or (X.shape[1] and X.shape[0] != len(y)):
@@ -199,8 +199,7 @@ class Data(Mapping[str, "Data"]):
         raise_warnings(notes)
         features = column_names(X) or row_numbers(X.shape[1])
         labels = [str(label) for label in names]
-        ids, options = row_numbers(len(y)), DataOptions(formats=formats)
-        return cls(X, y, None, labels, ids, groups, None, features, name, notes, options)
+        return cls(X, y, None, labels, row_numbers(len(y)), groups, None, features, name, notes)
 
     def take(self, rows: Any) -> Self:
         """The items at the given positions, mask or slice.

@@ -15,7 +15,7 @@ from softlabel.data.labels import label_key
 from softlabel.data.options import DataOptions
 from softlabel.data.tables.opening import open_with
 from softlabel.errors import InputError
-from softlabel.io.kinds import as_text
+from softlabel.io.spellings import as_text
 from softlabel.io.table import Table, brief, counted, first_true, fold, listing
 
 _LABEL_COLUMNS = ("gold", "truth", "expert", "label")

@@ -15,8 +15,8 @@ from softlabel._types import Array
 from softlabel.data.column_heuristics import has_id_name, has_word, is_about_the_work, voter_rank
 from softlabel.data.hints import flag
 from softlabel.errors import InputError
-from softlabel.io.kinds import as_text
 from softlabel.io.notes import Note
+from softlabel.io.spellings import as_text
 from softlabel.io.table import listing
 
 _PEOPLE = (
@@ -111,7 +111,7 @@ def without_group(X: pl.DataFrame) -> tuple[pl.DataFrame, Array | None, list[str
             f"would look too good for new ones. {remedy}"
         )
     note = Note.on_columns(f"Grouped the rows by {chosen.name!r}, which is no input. {remedy}")
-    return type(X)(X.drop(chosen.name)), group_names(chosen, "X").to_numpy(), [note]
+    return X.drop(chosen.name), group_names(chosen, "X").to_numpy(), [note]
 
 
 def lies_within(key: pl.Series, group: pl.Series) -> bool:

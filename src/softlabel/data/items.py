@@ -9,10 +9,11 @@ import numpy as np
 import polars as pl
 
 from softlabel._types import Array
+from softlabel.columns.image import names_images
 from softlabel.data.column_heuristics import GLANCE_ROWS, is_about_the_work, is_sentences
 from softlabel.data.dataset import enum_of
 from softlabel.errors import InputError
-from softlabel.io.kinds import as_text, names_images
+from softlabel.io.spellings import as_text
 from softlabel.io.table import Table, brief, composed, counted, first_true, fold
 
 _MOST_RESPELLED = 100_000

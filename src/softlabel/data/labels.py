@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from typing import NamedTuple
-from unicodedata import normalize
 
 import numpy as np
 import polars as pl
@@ -16,7 +15,9 @@ from softlabel.data.options import DataOptions
 from softlabel.errors import InputError
 from softlabel.io.notes import Note
 from softlabel.io.numbers import GAP_WORDS, as_number
-from softlabel.io.table import brief, fold, listing, nearest
+from softlabel.io.spellings import label_key as label_key
+from softlabel.io.spellings import merge_spellings
+from softlabel.io.table import fold, listing, nearest
 
 _MOST_NAMED = 200
 
@@ -42,18 +43,6 @@ class Labelling(NamedTuple):
         labels = enum_of(np.array(self.of_spelling, int), self.labels)
         weight = pl.col("weight") if "weight" in votes else pl.lit(1.0)
         return votes.with_columns(label=labels.gather(votes["label"].to_physical()), weight=weight)
-
-
-def label_key(spelling: str) -> str:
-    """What two spellings of one label share: `Good.` is `good`, and `+1.0` is `1`."""
-    text = fold(spelling).replace("\u2212", "-")
-    if whole := re.fullmatch(r"([+-]?\d{1,18})(?:[.,]0{0,2}|\.0+)?", text):
-        return whole[1].lstrip("+") if re.match(r"[+-]?0\d", text) else str(int(whole[1]))
-    if re.fullmatch(r"[+-]?\d(?:\.\d+)?e[+-]\d\d", text):  # as numpy.savetxt prints numbers
-        return f"{float(text):.15g}"
-    if re.fullmatch(r"-?\d+,\d{1,2}", text):
-        return text.replace(",", ".")
-    return re.sub(r"(?<=\w)\.$", "", text)
 
 
 def label_values(labels: Sequence[str]) -> Array | None:
@@ -124,23 +113,6 @@ def _missing_codes(numbers: list[str]) -> list[str]:
     codes = [label for label in numbers if re.fullmatch(r"-?9{2,}", label)]
     scale = [abs(as_number(label) or 0) for label in numbers if label not in codes]
     return codes if scale and max(scale) <= 20 else []
-
-
-def merge_spellings(
-    spellings: Sequence[str], totals: Array, notes: list[str], of: str = "a label"
-) -> list[str]:
-    """Each spelling's commonest equivalent."""
-    variants: dict[str, list[str]] = {}
-    for n in sorted(range(len(spellings)), key=lambda n: (-totals[n], spellings[n])):
-        variants.setdefault(label_key(spellings[n]), []).append(spellings[n])
-    names = {
-        key: key if as_number(key) is not None else normalize("NFC", found[0])
-        for key, found in variants.items()
-    }
-    if merged := [key for key, found in variants.items() if len(found) > 1]:
-        examples = "; ".join(f"{listing(variants[k], 4)} as {brief(names[k])}" for k in merged[:5])
-        notes.append(f"Merged the spellings of {of}: {examples}.")
-    return [names[label_key(spelling)] for spelling in spellings]
 
 
 def _in_order(labels: Iterable[str]) -> list[str]:

@@ -3,22 +3,22 @@
 import csv
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
 from typing import Any, Self
 
+from softlabel.columns.column import Column, Dialect
+from softlabel.columns.date import ORDERS
 from softlabel.errors import InputError
-from softlabel.io.dates import ORDERS
-from softlabel.io.kinds import KINDS
 from softlabel.io.notes import CHECKS
-from softlabel.io.parsers import Dialect, Parser
 
 _SHAPES = ("labels", "vote", "annotators", "questions")
 _LISTS = (
     "labels", "annotators", "questions", "id", "features", "ignore", "text", "image", "abstain",
     "ordered", "allow",
 )  # fmt: skip
+_DIALECT = ("decimal", "date_order", "delimiter", "encoding")
 _DELIMITERS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " ", "pipe": "|"}
 
 
@@ -26,7 +26,7 @@ _DELIMITERS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space"
 class DataOptions:
     """How to read a file. Lists may be given as `"A,B"`, and `map` as `"OLD=NEW,..."`.
 
-    Reading fills in the fields from `inputs` on, so that a later file is read as the first one was.
+    Reading fills in the fields from `inputs` on: the first file's layout, which later files follow.
     """
 
     labels: tuple[str, ...] = ()
@@ -54,10 +54,8 @@ class DataOptions:
     image: tuple[str, ...] = ()
     allow: tuple[str, ...] = ()
 
-    inputs: dict[str, str] | None = None  # each input column's kind
-    # The decimal marks, date orders and units that reading found. A model's parsers take them over.
-    formats: dict[str, str] = field(default_factory=dict)
-    parsers: tuple[Parser, ...] = ()  # a model's own, lent for reading a later file; never saved
+    inputs: Mapping[str, Column] | None = None  # lent by `X` or a model's encoder; never saved
+    vote_formats: dict[str, str] = field(default_factory=dict)  # decimal marks and separators
     trained_dialect: dict[str, str] = field(default_factory=dict)  # a hint, where it fits
     columns: tuple[str, ...] = ()
     count_column: str | None = None  # how many votes each row stands for
@@ -104,20 +102,10 @@ class DataOptions:
             raise InputError(
                 f"--delimiter must be one character such as ';', or tab, not {mark!r}."
             )
-        if unknown := set((self.inputs or {}).values()) - set(KINDS):
-            raise InputError(
-                f"An input cannot be of the kind {unknown.pop()!r}. Use one of {KINDS}."
-            )
 
     @property
     def dialect(self) -> Dialect:
         return Dialect(self.decimal, self.date_order)
-
-    @property
-    def input_parsers(self) -> list[Parser]:
-        """How to read each remembered input: as the model does, or as the first reading did."""
-        kinds = (self.inputs or {}).items()
-        return list(self.parsers) or [Parser(*pair).with_formats(self.formats) for pair in kinds]
 
     @property
     def vote_columns(self) -> tuple[str, ...]:
@@ -157,7 +145,7 @@ class DataOptions:
             name: list(value) if isinstance(value, tuple) else value
             for name, value in vars(self).items()
             if _is_set(name, value)
-            and name != "parsers"
+            and name != "inputs"
             and (name != "join" or isinstance(value, str))
         }
 
@@ -175,6 +163,15 @@ class DataOptions:
             return cls(**options)
         except (TypeError, AttributeError) as error:
             raise InputError(f"A data option has a value of the wrong type ({error}).") from error
+
+
+def recalled(saved: Mapping[str, Any] | None, columns: Sequence[Column]) -> dict[str, Any]:
+    """The options that read a later file for a model: its own, with their dialect as a hint."""
+    options = dict(saved or {})
+    if not columns and "columns" not in options:  # it learned from arrays
+        return options
+    dialect = {name: options.pop(name) for name in _DIALECT if name in options}
+    return options | {"inputs": {one.name: one for one in columns}, "trained_dialect": dialect}
 
 
 def split_names(text: str) -> list[str]:

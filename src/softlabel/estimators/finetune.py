@@ -8,13 +8,12 @@ from typing import Any
 
 from softlabel import losses
 from softlabel.columns.checking import is_frame
+from softlabel.columns.kinds import as_frame
 from softlabel.errors import InputError, InputWarning
 from softlabel.estimators.auto import AutoClassifier
 from softlabel.estimators.base import Training
 from softlabel.estimators.parameters import check_parameters, chosen_loss
 from softlabel.estimators.pretrained import Answer, PretrainedClassifier, TunedSet
-from softlabel.io.frames import with_media
-from softlabel.io.kinds import kind_of
 from softlabel.solvers.finetuning import FineTuning
 from softlabel.solvers.training_set import TrainingSet
 
@@ -112,4 +111,4 @@ class FineTunedClassifier(PretrainedClassifier):
 
 
 def _has_text_or_images(X: Any) -> bool:
-    return is_frame(X) and any(kind_of(one) in ("text", "image") for one in with_media(X).dtypes)
+    return is_frame(X) and bool({"text", "image"} & {*as_frame(X, with_media=True).kinds.values()})

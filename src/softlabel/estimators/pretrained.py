@@ -12,12 +12,12 @@ import numpy as np
 from softlabel import matrices
 from softlabel.columns import checking
 from softlabel.columns.encoder import TableEncoder
+from softlabel.columns.kinds import as_frame
 from softlabel.columns.model_inputs import ModelInputs
 from softlabel.columns.repeats import split_groups
 from softlabel.errors import InputError, InputWarning
 from softlabel.estimators.base import SoftLabelClassifier, Training, check_lengths
 from softlabel.estimators.parameters import generator
-from softlabel.io.frames import with_media
 from softlabel.io.table import listing
 from softlabel.model.blend import OnView
 from softlabel.model.decisions import HeldOut
@@ -142,8 +142,8 @@ class PretrainedClassifier(SoftLabelClassifier):
         if not checking.is_frame(X):
             raise InputError("Fine-tuning needs text or images. Give X as a frame that has them.")
         check_lengths(len(X), len(weights))
-        frame, embed = with_media(X), self.embed or RECOMMENDED
-        columns, pretrained = _tuned_columns(models_for(frame, embed))
+        frame, embed = as_frame(X, with_media=True), self.embed or RECOMMENDED
+        columns, pretrained = _tuned_columns(models_for(frame, frame.kinds, embed))
         encoder = TableEncoder.fit(X, weights, embed, without=() if keeps_frozen else columns)
         width = len(encoder.outputs)
         matrix = checking.checked_matrix(encoder.transform(X)) if width else np.zeros((len(X), 1))
@@ -162,7 +162,7 @@ class PretrainedClassifier(SoftLabelClassifier):
         best, held_out = finetune(backbone, raw.take(parts[0]), raw.take(parts[1]), settings, rng)
 
         tuned = Tuned(columns, pretrained, best.weights, best.heads[0].coef.shape[1])
-        self.encoder_ = replace(encoder, tuned=tuned)
+        self.encoder_ = replace(encoder, steps=(*encoder.steps, tuned))
         self.feature_names_in_ = np.array(encoder.inputs, dtype=object)
         self.n_features_in_ = len(encoder.inputs)
         own = matrices.View("finetuned", np.arange(width, width + tuned.width), sparse=False)

@@ -11,6 +11,7 @@ from softlabel import datasets as known
 from softlabel import metrics
 from softlabel._progress import say
 from softlabel.annotators.consensus import TARGETS, check_annotators, check_target_name
+from softlabel.columns.encoder import embed_ahead
 from softlabel.columns.repeats import count_groups, repeats_note
 from softlabel.crowd.bayes_error import estimated_lowest
 from softlabel.data import Data, read
@@ -23,7 +24,7 @@ from softlabel.experiment.holdout import FixedTest, new_items
 from softlabel.experiment.runner import run_all
 from softlabel.experiment.splits import Gold, Partition, partitions_of, scored_questions
 from softlabel.experiment.trial import Trial
-from softlabel.pretrained.frozen import advice, embed_ahead, request
+from softlabel.pretrained.frozen import advice, request
 from softlabel.results.outcomes import Result, first_error
 from softlabel.results.scores import DatasetComparison
 

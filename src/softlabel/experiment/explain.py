@@ -14,8 +14,9 @@ from softlabel import matrices, metrics
 from softlabel._progress import track
 from softlabel._types import Array
 from softlabel.columns import drift
-from softlabel.columns.checking import typed_rows
+from softlabel.columns.category import Category
 from softlabel.columns.encoder import TableEncoder
+from softlabel.columns.text import Text
 from softlabel.data import Data, Inputs
 from softlabel.errors import InputError
 from softlabel.experiment.predict import inputs_for, model_in, over_model_labels, predict_each
@@ -113,7 +114,7 @@ def explain(
     X = None if data is None else data.X
     if X is not None and not allow_drift:
         drift.checker(fitted.inputs.sizes, fitted.inputs.encoder)(
-            typed_rows(inputs_for(fitted, X), fitted.inputs.encoder)
+            fitted.inputs.typed(inputs_for(fitted, X))
         )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # made-up rows are meant to be unusual
@@ -193,8 +194,8 @@ def _probes(encoder: TableEncoder) -> dict[str, list[Any]]:
     draws = np.random.default_rng(0).normal(size=_MOST_PROBES)
     centres = zip(numbers, encoder.numbers.mean, encoder.numbers.spread, strict=False)
     probes = {name: (mean + spread * draws).tolist() for name, mean, spread in centres}
-    for part in encoder.categories:
-        probes[part.column] = np.resize(np.array(part.levels, object), _MOST_PROBES).tolist()
+    for part in encoder.of_kind(Category):
+        probes[part.name] = np.resize(np.array(part.levels, object), _MOST_PROBES).tolist()
     for name, words in _known_words(encoder).items():
         probes[name] = words[:_MOST_WORDS]
     return {name: values for name, values in probes.items() if values}
@@ -203,11 +204,11 @@ def _probes(encoder: TableEncoder) -> dict[str, list[Any]]:
 def _known_words(encoder: TableEncoder) -> dict[str, list[str]]:
     """The words of each text column that the encoder knows whole, the commonest first."""
     found = {}
-    for part in encoder.texts:
+    for part in (part for part in encoder.of_kind(Text) if part.vocabularies):
         vocabulary = part.vocabularies[0]
         whole = re.compile(r"\w[\w']*" if vocabulary.unit == "words" else r" \w+ |\w{2,}")
         terms = [vocabulary.terms[n] for n in np.argsort(vocabulary.idf, kind="stable")]
-        found[part.column] = list(dict.fromkeys(t.strip() for t in terms if whole.fullmatch(t)))
+        found[part.name] = list(dict.fromkeys(t.strip() for t in terms if whole.fullmatch(t)))
     return found
 
 
@@ -232,7 +233,9 @@ def _pushes(model: Model, X: Any) -> Iterator[tuple[str, str, str, float]]:
 
 
 def _has_word_terms(encoder: TableEncoder, name: str) -> bool:
-    return any(p.column == name and p.vocabularies[0].unit == "words" for p in encoder.texts)
+    return any(
+        v.unit == "words" for p in encoder.of_kind(Text) if p.name == name for v in p.vocabularies
+    )
 
 
 def _alone(model: Model, name: str, values: list[Any], X: Any = None) -> dict[str, Array]:
@@ -241,13 +244,10 @@ def _alone(model: Model, name: str, values: list[Any], X: Any = None) -> dict[st
     An image cannot be left out, so each row has that of the first item of `X`.
     """
     assert model.inputs.encoder is not None
-    n_rows, kinds = (
-        len(values),
-        zip(model.inputs.encoder.inputs, model.inputs.encoder.kinds, strict=True),
-    )
+    n_rows = len(values)
     rows = {
-        column: X[column].gather([0] * n_rows) if kind == "image" else [None] * n_rows
-        for column, kind in kinds
+        one.name: X[one.name].gather([0] * n_rows) if one.kind == "image" else [None] * n_rows
+        for one in model.inputs.encoder.columns
     }
     return predict_each(model, pl.DataFrame(rows | {name: values}), n_rows)
 

@@ -12,6 +12,7 @@ from softlabel._progress import say
 from softlabel._types import Array
 from softlabel.data import Data, DataOptions, Inputs
 from softlabel.data.labels import label_key
+from softlabel.data.options import recalled
 from softlabel.data.reading.whole import read_inputs, read_with
 from softlabel.data.tables.opening import open_with
 from softlabel.errors import InputError, InputWarning
@@ -24,9 +25,7 @@ from softlabel.model.fitted import Model
 
 def read_for(model: Model, source: Any, given: DataOptions) -> Data | Inputs:
     """A source's items as a model reads them, with their votes if it holds any."""
-    remembered = model.data_options
-    if model.inputs.encoder is not None:
-        remembered = model.inputs.encoder.later_options(remembered)
+    remembered = recalled(model.data_options, model.inputs.columns)
     options = DataOptions.from_dict(remembered).overridden_by(given)
     items: Data | Inputs
     if _holds_votes(source, options, are_named=bool(given.vote_columns)):

@@ -9,9 +9,10 @@ import polars as pl
 
 from softlabel._types import Array
 from softlabel.columns import drift
-from softlabel.columns.checking import is_frame, typed_rows
+from softlabel.columns.checking import is_frame
 from softlabel.columns.encoder import TableEncoder
 from softlabel.columns.repeats import split_groups
+from softlabel.columns.rows import parsed_rows
 from softlabel.columns.seen import Seen
 from softlabel.data import Data
 from softlabel.data.labels import over_labels
@@ -80,7 +81,7 @@ def new_items(
     encoder, known, rows = None, _comparable(train.X), _comparable(test.X)
     if is_frame(train.X):
         encoder = TableEncoder.fit(train.X, None, embed, without=train.features)
-        known, rows = typed_rows(train.X, encoder), typed_rows(test.X, encoder)
+        known, rows = (parsed_rows(one.X, encoder.columns) for one in (train, test))
     if not allow_drift:
         drift.checker(drift.Sizes.of(known), encoder)(rows)
     sieve = Sieve(None if allow_seen else Seen.of(known, train.groups))

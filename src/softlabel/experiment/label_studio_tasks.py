@@ -16,9 +16,9 @@ import polars as pl
 
 from softlabel._files import replacing
 from softlabel._text import printable, unused
+from softlabel.columns.image import IMAGE
 from softlabel.data import DataOptions
 from softlabel.data.counting.multilabel import TICKS
-from softlabel.io.kinds import IMAGE
 
 # Label Studio's exports have columns of these names, which would hide a task's own.
 _TAKEN = ("id", "annotator", "annotation_id", "completed_by", "created_at", "updated_at")

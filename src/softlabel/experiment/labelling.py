@@ -11,11 +11,11 @@ import numpy as np
 from softlabel._text import shortened
 from softlabel._types import Array
 from softlabel.annotators.consensus import find, names_annotators
+from softlabel.columns.image import IMAGE
 from softlabel.crowd.agreement import coincidences, paired_answers
 from softlabel.data import Data
 from softlabel.experiment.summary import readable_inputs, summarize
 from softlabel.io.images import open_image
-from softlabel.io.kinds import IMAGE
 from softlabel.report.document import Block
 from softlabel.report.labelling import labelling_blocks
 from softlabel.report.rendering import Rendered

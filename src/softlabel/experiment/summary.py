@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from softlabel.columns.image import IMAGE
+from softlabel.columns.kinds import as_frame
 from softlabel.crowd.agreement import alphas
 from softlabel.crowd.bayes_error import estimated_lowest, lowest_fields
 from softlabel.data.dataset import Data
-from softlabel.io.kinds import IMAGE, kind_of
 from softlabel.metrics import lowest_error_probability
 from softlabel.targets import is_top, top_shares
 
@@ -28,7 +29,7 @@ def summarize(data: Data) -> dict[str, Any]:
         votes = {name: _plain(figure) for name, figure in figures.items()}
     kinds, gaps = dict.fromkeys(data.features, "number"), {}
     if isinstance(data.X, pl.DataFrame):
-        kinds = {cells.name: kind_of(cells.dtype) for cells in data.X}
+        kinds = as_frame(data.X).kinds
         gaps = {cells.name: cells.null_count() for cells in data.X if cells.has_nulls()}
     return {
         "name": data.name,

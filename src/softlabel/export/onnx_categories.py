@@ -1,4 +1,4 @@
-"""Finding a category's level in ONNX, however it is spelled, as `Categories.positions` does.
+"""Finding a category's level in ONNX, however it is spelled, as `Category.positions` does.
 
 ONNX cannot rewrite text, but it can match it. So each level becomes a pattern of its spellings. A
 few rare spellings have no pattern, and the graph fails on a cell that may be one of those.
@@ -12,9 +12,9 @@ from functools import cache
 
 import numpy as np
 
-from softlabel.columns.columns import Categories, loose_key
-from softlabel.data.labels import label_key
+from softlabel.columns.category import Category, loose_key
 from softlabel.export.onnx_graph import ML, Value
+from softlabel.io.spellings import label_key
 from softlabel.io.table import PADDING, fold
 
 _LEVELS_AT_ONCE = 255  # runtimes limit the size of a pattern
@@ -22,7 +22,7 @@ _PAST_ALL_LETTERS = 0x30000
 _SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
 
 
-def one_hot(cells: Value, part: Categories) -> Value:
+def one_hot(cells: Value, part: Category) -> Value:
     """A 0/1 column for each level, from one column of text."""
     levels = {level: place for place, level in enumerate(part.levels) if level is not None}
     keys = Counter(map(label_key, levels)), Counter(map(loose_key, levels))
@@ -36,7 +36,7 @@ def one_hot(cells: Value, part: Categories) -> Value:
     found = exact.apply("Less", np.int64(0)).apply("Where", found, exact)
     is_doubtful = found.apply("Less", np.int64(0)).apply("And", _matches(cells, _doubtful(levels)))
     # A graph cannot raise an error, but a runtime names the node that reads past a table's end.
-    why = f"A cell of {part.column!r} may be a rare spelling of a level. Spell it as in `levels`"
+    why = f"A cell of {part.name!r} may be a rare spelling of a level. Spell it as in `levels`"
     zero = cells.graph.constant(np.zeros(1, np.int64))
     found += zero.apply("Gather", is_doubtful.cast(np.int64), name=why)
     return found.apply("Equal", np.arange(len(part.levels), dtype=np.int64)).cast()

@@ -10,8 +10,9 @@ import numpy as np
 
 from softlabel._files import check_target, replacing
 from softlabel._types import Array
-from softlabel.columns.columns import Numbers
+from softlabel.columns.category import Category
 from softlabel.columns.encoder import TableEncoder
+from softlabel.columns.number import Numbers
 from softlabel.export.onnx_categories import one_hot
 from softlabel.export.onnx_graph import Graph, NotExportableError, Value, side_by_side
 from softlabel.export.onnx_predictors import probabilities_of
@@ -99,9 +100,9 @@ def _encoded(graph: Graph, encoder: TableEncoder, metadata: dict[str, Any]) -> V
         metadata["features"] = numbers
         values = graph.input("features", np.float64, len(numbers))
         blocks += _numbers(values, encoder.numbers, standardize=encoder.sparse)
-    if parts := encoder.categories:
-        metadata["categories"] = [part.column for part in parts]
-        metadata["levels"] = {part.column: part.levels for part in parts}
+    if parts := encoder.of_kind(Category):
+        metadata["categories"] = [part.name for part in parts]
+        metadata["levels"] = {part.name: part.levels for part in parts}
         cells = graph.input("categories", object, len(parts))
         blocks += [one_hot(cells.columns([place]), part) for place, part in enumerate(parts)]
     return side_by_side(blocks)

@@ -10,58 +10,7 @@ import numpy as np
 import polars as pl
 
 from softlabel.errors import InputError
-from softlabel.io.kinds import TypedFrame, names_images
 from softlabel.io.numbers import EITHER_WAY
-from softlabel.io.table import Table, composed, refuse_patterns
-from softlabel.io.typist import Typist
-
-_FEW_PHRASES = 20
-
-
-def as_frame(table: Any, formats: dict[str, str] | None = None) -> pl.DataFrame:
-    """A frame whose dtypes carry the kinds: float, Categorical, Datetime, and String for text.
-
-    Strings are typed by their content, in pandas and polars alike. `formats` gains the units,
-    decimal marks and date orders that they had.
-    """
-    frame = to_polars(table)
-    refuse_patterns(frame.columns)
-    if isinstance(frame, TypedFrame) or holds_finite_floats(frame):
-        return TypedFrame(frame)
-    raw = Table.of(frame, "X", first=0)
-    typist = Typist(raw, formats={} if formats is None else formats)
-    typed = typist.convert(dict.fromkeys(frame.columns))
-    pairs = zip(raw.frame, typed, strict=True)
-    # No --text can be given here, so what may well be text is taken for text.
-    return TypedFrame(
-        [composed(cells) if _is_free_text(cells, own) else own for cells, own in pairs]
-    )
-
-
-def with_media(table: Any, formats: dict[str, str] | None = None) -> pl.DataFrame:
-    """`as_frame` for a pretrained model, which was asked for because there are texts or images.
-
-    Strings that name image files are images. If that gives neither kind, categories that came as
-    strings are text.
-    """
-    from softlabel.io.images import locate_images  # Pillow is slow to import
-
-    typed, raw = as_frame(table, formats), to_polars(table)
-    if isinstance(raw, TypedFrame):
-        return typed
-    strings = Table.of(raw.select(pl.col(pl.String)), "X", first=0)
-    media = [locate_images(strings, cells) for cells in strings.frame if names_images(cells)]
-    if not media and pl.String not in typed.dtypes:
-        media = [composed(one) for one in strings.frame if typed[one.name].dtype == pl.Categorical]
-    return TypedFrame(typed.with_columns(media))
-
-
-def holds_finite_floats(frame: pl.DataFrame) -> bool:
-    """Whether the frame needs no parsing at all."""
-    if not set(frame.dtypes) <= {pl.Float64, pl.Float32}:
-        return False
-    sums = frame.select(pl.all().sum())  # quicker than a test of each column
-    return not frame.width or bool(np.isfinite(sums.to_numpy()).all())
 
 
 def to_polars(table: Any, only: Collection[str] | None = None) -> pl.DataFrame:
@@ -102,15 +51,6 @@ def series_of(name: str, values: list[Any]) -> pl.Series:
         # Beside text such as 2,5 the number 1.125 would look like 1125.
         values = [_unmistakable(value) if isinstance(value, float) else value for value in values]
     return pl.Series(name, [_as_string(value) for value in values], pl.String)
-
-
-def _is_free_text(cells: pl.Series, typed: pl.Series) -> bool:
-    """Whether strings that became categories seldom repeat, or are many different phrases."""
-    if cells.dtype != pl.String or typed.dtype != pl.Categorical:
-        return False
-    distinct = cells.drop_nulls().unique()
-    phrases = distinct.str.contains(" ", literal=True).sum()
-    return 2 * len(distinct) > cells.count() or phrases > max(_FEW_PHRASES, 0.8 * len(distinct))
 
 
 def _from_pandas(name: str, values: Any) -> pl.Series:

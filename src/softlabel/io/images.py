@@ -1,20 +1,14 @@
-"""Finding the images that a column names, and opening them as a viewer shows them."""
+"""Opening images as a viewer shows them."""
 
-import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 from PIL import Image, ImageOps
 
-from softlabel._progress import track
 from softlabel.errors import InputError
-from softlabel.io.kinds import IMAGE_SUFFIXES
-from softlabel.io.table import Table, counted
 
 MOST_PIXELS = 80_000_000
 # Models look at a few hundred pixels a side, and a batch of whole photographs would fill memory.
@@ -22,47 +16,7 @@ _LONGEST_SIDE = 1024
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "PPM")
 
 
-def locate_images(table: Table, cells: pl.Series) -> pl.Series:
-    """A column of the kind image, from paths that are relative to the table's file.
-
-    A bare name, with or without its suffix, may also be that of an image in a folder beside it.
-    """
-    base = Path(os.path.expanduser(table.name)).parent.absolute()  # for a frame, where we are
-    given = {cell: base / cell.replace("\\", "/") for cell in cells.drop_nulls().unique()}
-    paths = {cell: [path] for cell, path in given.items() if os.path.isfile(path)}
-    if len(paths) < len(given):
-        beside = _images_by_name(base)
-        paths = {cell: paths.get(cell) or beside.get(cell, []) for cell in given}
-    matches = pl.Series([len(paths.get(cell, ())) for cell in cells])
-    if (missing := matches == 0).any():
-        rows = counted(int(missing.sum()), "such row")
-        raise table.refuse(
-            cells.fill_null(""),
-            missing,
-            f"is no file in {base}, nor in a folder there ({rows}). Correct the path, or leave "
-            "the row out. Addresses are not downloaded.",
-        )
-    if (several := matches > 1).any():
-        places = " and ".join(map(str, paths[cells.filter(several)[0]][:2]))
-        raise table.refuse(cells, several, f"may be {places}. Give its path.")
-    with track("Checking images", len(paths)) as advance:
-        for (path,) in paths.values():
-            _check_image(str(path))
-            advance()
-    found = pl.Series("path", [str(paths[cell][0]) for cell in cells], pl.String)
-    return found.to_frame().to_struct(cells.name)
-
-
-def _images_by_name(base: Path) -> dict[str, list[Path]]:
-    found: dict[str, list[Path]] = {}
-    for path in sorted([*base.glob("*"), *base.glob("*/*")]):
-        if path.suffix.lower() in IMAGE_SUFFIXES:
-            found.setdefault(path.name, []).append(path)
-            found.setdefault(path.stem, []).append(path)
-    return found
-
-
-def _check_image(path: str) -> None:
+def check_image(path: str) -> None:
     """Refuse a file that is broken or too large, at little cost."""
     with _opened(path) as image:
         image.draft(None, (1, 1))

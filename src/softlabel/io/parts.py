@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from softlabel.errors import InputError
-from softlabel.io.kinds import as_text
 from softlabel.io.notes import Note, untold
 from softlabel.io.numbers import table_mark
+from softlabel.io.spellings import as_text
 from softlabel.io.table import Table, counted, listing, squeeze
 
 

@@ -102,7 +102,6 @@ class Model:
         are_heads = all(isinstance(head, Head) for head in self.heads.values())
         require(are_heads and (len(self.heads) == 1 or self.has_questions), "list of questions")
         require(isinstance(self.rules, Rules), "list of rules")
-        object.__setattr__(self, "inputs", self.inputs.with_formats(self.data_options))
 
     def __repr__(self) -> str:
         return f"Model({self.method}: {', '.join(self.labels.get('', self.heads))})"

@@ -1,9 +1,8 @@
 """Features of text and image columns from pretrained models, and which model a column gets."""
 
-import hashlib
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib.util import find_spec
@@ -15,8 +14,6 @@ import polars as pl
 
 from softlabel._types import Array
 from softlabel.errors import InputError, InputWarning, import_extra
-from softlabel.io.frames import with_media
-from softlabel.io.kinds import kind_of
 from softlabel.pretrained import hub
 from softlabel.pretrained.backbone import Backbone
 from softlabel.pretrained.feature_cache import cached_rows
@@ -109,9 +106,11 @@ def request(embed: str | None, pretrained: bool) -> str | None:
     return ",".join(names) or None
 
 
-def models_for(frame: pl.DataFrame, embed: str | None) -> dict[str, Pretrained]:
+def models_for(
+    frame: pl.DataFrame, kinds: Mapping[str, str], embed: str | None
+) -> dict[str, Pretrained]:
     """For each text and image column of a typed frame, the first model in `embed` that fits it."""
-    columns = [cells for cells in frame if kind_of(cells.dtype) in _FILES_OF_KIND]
+    columns = [cells for cells in frame if kinds[cells.name] in _FILES_OF_KIND]
     if embed is not None and not columns:
         raise InputError(
             "A pretrained model was asked for, but no input column holds text or images. Name one "
@@ -119,7 +118,7 @@ def models_for(frame: pl.DataFrame, embed: str | None) -> dict[str, Pretrained]:
         )
     names, chosen = _names(embed), {}
     for cells in columns:
-        kind = kind_of(cells.dtype)
+        kind = kinds[cells.name]
         offered = (_recommended(cells) if name == RECOMMENDED else name for name in names)
         if model := next((name for name in offered if _takes(name, kind)), None):
             chosen[cells.name] = Pretrained.of(model, kind)
@@ -137,19 +136,6 @@ def models_for(frame: pl.DataFrame, embed: str | None) -> dict[str, Pretrained]:
     return chosen
 
 
-def embed_ahead(tables: Sequence[object], embed: str) -> str:
-    """Fill the cache, so that fits that run side by side do not each embed the same rows.
-
-    Returns a digest of all the features.
-    """
-    digest = hashlib.sha256()
-    for table in tables:
-        frame = with_media(table) if hasattr(table, "columns") else pl.DataFrame()
-        for name, model in models_for(frame, embed).items():
-            digest.update(model.features(frame[name]).tobytes())
-    return digest.hexdigest()[:16]
-
-
 def advice(X: object) -> str | None:
     """A note for data with text, when no pretrained model was asked for."""
     if not isinstance(X, pl.DataFrame) or pl.String not in X.dtypes:
@@ -162,7 +148,7 @@ def advice(X: object) -> str | None:
 
 def inputs_of(cells: pl.Series) -> list[str]:
     """The texts, with a gap as empty text; or the paths of the images."""
-    cells = cells.struct.field("path") if kind_of(cells.dtype) == "image" else cells
+    cells = cells.struct.field("path") if cells.dtype.is_nested() else cells
     return cells.fill_null("").to_list()
 
 
@@ -187,7 +173,7 @@ def _names(embed: str | None) -> list[str]:
 
 
 def _recommended(cells: pl.Series) -> str:
-    if kind_of(cells.dtype) == "image":
+    if cells.dtype.is_nested():
         return _IMAGES
     texts = cells.drop_nulls().str.to_lowercase()
     english, words = (texts.str.count_matches(one).sum() for one in (_ENGLISH_WORDS, r"\w+"))

@@ -26,11 +26,13 @@ class Tuned:
     weights: dict[str, Array]
     width: int
 
+    block = None
+
     @property
     def outputs(self) -> list[str]:
         return [f"{'+'.join(self.columns)}:finetuned:{index}" for index in range(self.width)]
 
-    def transform(self, frame: pl.DataFrame) -> Array:
+    def transform(self, frame: pl.DataFrame, standardize: bool = False) -> Array:
         backbone = _opened(self)
         inputs = joined_inputs(frame, self.columns, self.pretrained, backbone)
         return summaries(backbone, inputs) if inputs else np.zeros((0, self.width), np.float32)

@@ -11,12 +11,12 @@ from softlabel._progress import say
 from softlabel._sharing import shared
 from softlabel.columns.checking import checked_matrix
 from softlabel.columns.encoder import TableEncoder
+from softlabel.columns.kinds import as_frame
 from softlabel.columns.repeats import split_groups
 from softlabel.data import Data
 from softlabel.estimators.auto import AutoClassifier
 from softlabel.estimators.base import SoftLabelClassifier, Training
 from softlabel.estimators.wrapper import OwnFit
-from softlabel.io.kinds import kind_of
 from softlabel.io.table import listing
 from softlabel.solvers.screening import telling_blocks
 from softlabel.solvers.training_set import TrainingSet
@@ -61,4 +61,4 @@ def _can_screen(estimator: SoftLabelClassifier, X: Any) -> bool:
     is_exempt = takes_frame or isinstance(estimator, AutoClassifier) or estimator._finetunes
     if is_exempt or not estimator._needs_features or not isinstance(X, pl.DataFrame):
         return False
-    return X.width > 1 and any(kind_of(one) not in ("number", "date") for one in X.dtypes)
+    return X.width > 1 and not {*as_frame(X).kinds.values()} <= {"number", "date"}

@@ -17,6 +17,7 @@ from sklearn.base import clone
 from softlabel import metrics
 from softlabel._progress import say, track
 from softlabel._types import Array
+from softlabel.columns.kinds import TypedFrame
 from softlabel.columns.repeats import item_hashes, items_across_groups_error
 from softlabel.data import Data, DataOptions
 from softlabel.data.scale import scale_of
@@ -197,4 +198,5 @@ def _batches(pieces: list[_Piece]) -> Iterator[tuple[pl.DataFrame, pl.DataFrame,
     for first in range(n_batches):
         parts = [pickle.loads(piece.path.read_bytes()) for piece in pieces[first::n_batches]]
         X, y, weights = zip(*parts, strict=True)
-        yield pl.concat(X, how="vertical_relaxed"), pl.concat(y), np.concatenate(weights)
+        inputs = TypedFrame.of(pl.concat(X, how="vertical_relaxed"), X[0].learned)
+        yield inputs, pl.concat(y), np.concatenate(weights)

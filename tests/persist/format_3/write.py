@@ -33,6 +33,7 @@ def rows(n, seed):
         "remark": [f"it was {WORDS[w]} on day {rng.integers(500)} of the trip" for w in word],
         "grade": np.array(["low", "mid", "high"])[np.digitize(merit, [0.8, 2.2])],
         "spam": np.where(size + rng.normal(size=n) > 0, "yes", "no"),
+        "day": [f"{rng.integers(13, 29)}/{rng.integers(1, 13)}/2024" for _ in word],
     })  # fmt: skip
 
 

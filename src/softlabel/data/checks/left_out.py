@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from softlabel.data.dataset import Data
 from softlabel.data.options import DataOptions
-from softlabel.io.kinds import TypedFrame
 from softlabel.io.notes import Note
 
 
@@ -27,9 +26,7 @@ def without_inputs(data: Data, names: Collection[str]) -> Data:
     """The data of a table, less some of its inputs."""
     if not names:
         return data
-    kinds = {name: kind for name, kind in (data.options.inputs or {}).items() if name not in names}
-    unvoted = data.unvoted
-    if unvoted is not None:
-        unvoted = unvoted._replace(X=TypedFrame([unvoted.X[name] for name in kinds]))
-    X, options = TypedFrame([data.X[name] for name in kinds]), replace(data.options, inputs=kinds)
-    return replace(data, X=X, features=list(kinds), options=options, unvoted=unvoted)
+    X, unvoted = data.X[[name for name in data.features if name not in names]], data.unvoted
+    options = replace(data.options, inputs={name: X.learned[name] for name in X.columns})
+    unvoted = unvoted and unvoted._replace(X=unvoted.X[X.columns])
+    return replace(data, X=X, features=X.columns, options=options, unvoted=unvoted)

@@ -18,7 +18,7 @@ from softlabel.data.counting.lists import Lists, read_lists
 from softlabel.data.items import as_enum
 from softlabel.data.options import DataOptions
 from softlabel.errors import InputError
-from softlabel.io.kinds import as_text
+from softlabel.io.spellings import as_text
 from softlabel.io.table import Table, composed, counted, first_true
 
 _EACH_CHOICE_COUNTS = "Where an annotator chose several labels, each is one vote."

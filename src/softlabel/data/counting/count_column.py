@@ -10,8 +10,8 @@ from softlabel._types import Array
 from softlabel.data.column_heuristics import GLANCE_ROWS, varies_within, voter_rank
 from softlabel.data.options import DataOptions
 from softlabel.errors import InputError
-from softlabel.io.kinds import as_text
 from softlabel.io.numbers import is_gap_word
+from softlabel.io.spellings import as_text
 from softlabel.io.table import Table, listing
 
 _COUNT_NAME = r"(?i)count(\(.*\))?|cnt|freq(uency)?|((n|num|number.of).?)?votes|(vote|label).?count"

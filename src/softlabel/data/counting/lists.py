@@ -13,8 +13,8 @@ from softlabel.data.hints import flag
 from softlabel.data.items import as_enum, categories, factorize
 from softlabel.data.options import DataOptions
 from softlabel.errors import InputError
-from softlabel.io.kinds import as_text
 from softlabel.io.numbers import as_number
+from softlabel.io.spellings import as_text
 from softlabel.io.table import Table, listing
 
 Meaning = Literal[

@@ -18,9 +18,9 @@ from softlabel.data.items import Items, categories, factorize
 from softlabel.data.labels import choose_labels
 from softlabel.data.options import DataOptions
 from softlabel.errors import InputError
-from softlabel.io.kinds import as_text
 from softlabel.io.numbers import as_number
 from softlabel.io.parts import PartedTable
+from softlabel.io.spellings import as_text
 from softlabel.io.table import Table, brief, counted, fold
 
 TICKS = ("no", "yes")

@@ -17,9 +17,9 @@ from softlabel.data.hints import flag
 from softlabel.data.items import Items, as_enum, categories, factorize
 from softlabel.data.options import DataOptions
 from softlabel.errors import InputError
-from softlabel.io.kinds import as_text
 from softlabel.io.limits import check_room
 from softlabel.io.numbers import parse_numbers, plain_numbers
+from softlabel.io.spellings import as_text
 from softlabel.io.table import Table, brief, counted, first_true
 from softlabel.targets import rounding_allowance
 

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from softlabel.columns.image import locate_images, names_images
 from softlabel.data.column_heuristics import GLANCE_ROWS, is_expert_name, is_sentences, voter_rank
 from softlabel.data.dataset import Data
 from softlabel.data.guessing.readings import candidates
@@ -24,9 +25,9 @@ from softlabel.data.tables import tool_options
 from softlabel.data.tables.opening import open_with
 from softlabel.errors import InputError
 from softlabel.io.json_files import spread_records
-from softlabel.io.kinds import as_text, names_images
 from softlabel.io.notes import Note, doubts, warns
 from softlabel.io.numbers import as_number
+from softlabel.io.spellings import as_text
 from softlabel.io.table import Table, brief, counted, listing
 
 _MOST_CELLS = 2_000_000  # of a larger table, only the first rows are tried
@@ -104,8 +105,6 @@ def _head(table: Table, n_rows: int) -> Table:
 
 def _image_columns(table: Table, given: DataOptions) -> tuple[str, ...]:
     """The columns that name image files, if those are there."""
-    from softlabel.io.images import locate_images  # Pillow is slow to import
-
     found = []
     for cells in table.frame.select(pl.col(pl.String)):
         if names_images(cells) and cells.name not in given.ignore:

@@ -22,10 +22,9 @@ from softlabel.data.dataset import (
 from softlabel.data.labels import choose_labels
 from softlabel.data.options import DataOptions
 from softlabel.data.scale import in_scale_order
-from softlabel.data.tables.input_columns import choose_columns, kinds_of
+from softlabel.data.tables.input_columns import InputColumns, choose_columns
 from softlabel.data.tables.joining import Side, open_joined
 from softlabel.errors import InputError
-from softlabel.io.kinds import TypedFrame
 from softlabel.io.table import brief, counted, first_true, listing
 
 UNMATCHED = "no row in the joined file"
@@ -39,8 +38,8 @@ def table_inputs(main: Side, options: DataOptions) -> Inputs:
             f"{joined.table.name} has no row for the id {brief(main.items.ids[first_true(absent)])}"
             f" ({counted(int(absent.sum()), 'such id')}). Add it, or name another file in --join."
         )
-    columns = choose_columns([main, *filter(None, [joined])], options, dict(options.formats))
-    return Inputs(TypedFrame(columns.typed), main.items.ids.to_list(), main.table.notes)
+    columns = choose_columns([main, *filter(None, [joined])], options)
+    return Inputs(columns.frame, main.items.ids.to_list(), main.table.notes)
 
 
 def table_data(
@@ -50,7 +49,7 @@ def table_data(
 
     A given `tally` only says which items have votes, so no input is held against it.
     """
-    table, formats = main.table, dict(options.formats)
+    table, formats = main.table, dict(options.vote_formats)
     is_first_reading, has_own_votes = options.inputs is None, tally is None
     tally = tally or count_votes(table, main.items, options, formats)
     joined = open_joined(main, options)
@@ -59,7 +58,7 @@ def table_data(
     if joined is not None and known is None:
         ids = pl.concat([ids, joined.add_spare_items()])
     item = cautions.repeated_item(main, options, tally) if is_first_reading else None
-    columns = choose_columns([main, *filter(None, [joined])], options, formats, item)
+    columns = choose_columns([main, *filter(None, [joined])], options, item)
     cautions.check_long_files(main, options)
     cautions.check_for_totals(main, tally)
     if is_first_reading:
@@ -71,27 +70,27 @@ def table_data(
             cautions.check_for_missing_labels(main, tally, columns.typed)
     table.frame = table.frame.clear()  # in a long file, the raw cells outweigh all the rest
     data, kept = voted_items(tally, main, options, known, absent)
-    unvoted = _unvoted(ids, columns.typed, kept, absent)
+    unvoted = _unvoted(ids, columns, kept, absent)
     if len(kept) < len(ids):
         tally = tally._replace(counts=tally.counts[kept])
         columns = replace(columns, typed=[cells.gather(kept) for cells in columns.typed])
-    found = {}
+    found, X = {}, columns.frame
     if is_first_reading:
         if has_own_votes:
             found = giveaways(columns.typed, data.y, data.labels, tally.counts, tally.spellings)
         if columns.groups is not None:
             options = replace(options, group=options.group or columns.groups.name)
-        options = replace(options, inputs=kinds_of(columns.typed), columns=tuple(table.columns))
+        options = replace(options, inputs=X.learned, columns=tuple(table.columns))
         options = replace(options, where=(), trained_where=options.where)
         if joined is not None:
             names = tuple(joined.table.columns)
             options = replace(options, join=None, joined_path=joined.path, joined_columns=names)
     data = replace(
         data,
-        X=TypedFrame(columns.typed),
-        features=[cells.name for cells in columns.typed],
+        X=X,
+        features=X.columns,
         groups=None if columns.groups is None else columns.groups.gather(kept).to_numpy(),
-        options=replace(options, formats=formats),
+        options=replace(options, vote_formats=formats),
         unvoted=unvoted,
     )
     return without_inputs(data, leave_out(found, options, data.notes))
@@ -143,7 +142,7 @@ def voted_items(
 
 
 def _unvoted(
-    ids: pl.Series, inputs: list[pl.Series], kept: Array, absent: Array | None
+    ids: pl.Series, inputs: InputColumns, kept: Array, absent: Array | None
 ) -> Inputs | None:
     """The items that have inputs, and no vote that counts. Some may be only in a joined file."""
     is_unvoted = np.ones(len(ids), bool)
@@ -152,8 +151,8 @@ def _unvoted(
         is_unvoted[np.flatnonzero(absent)] = False
     if not len(rows := np.flatnonzero(is_unvoted)):
         return None
-    X = TypedFrame([c.extend_constant(None, len(ids) - len(c)).gather(rows) for c in inputs])
-    return Inputs(X, ids.gather(rows).to_list(), [])
+    typed = [c.extend_constant(None, len(ids) - len(c)).gather(rows) for c in inputs.typed]
+    return Inputs(replace(inputs, typed=typed).frame, ids.gather(rows).to_list(), [])
 
 
 def check_usable(name: str, n_items: int, labels: list[str]) -> None:

@@ -1,13 +1,15 @@
 """Choosing and typing the input columns of a table's items."""
 
-import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
-import numpy as np
 import polars as pl
 
+from softlabel.columns.column import Column
+from softlabel.columns.image import names_images
+from softlabel.columns.kinds import TypedFrame, parse_columns, type_columns
+from softlabel.columns.rows import spread_lists
 from softlabel.data.column_heuristics import has_id_name, is_sentences, looks_like_id
 from softlabel.data.grouping import (
     choose_group,
@@ -17,19 +19,14 @@ from softlabel.data.grouping import (
     may_name_groups,
 )
 from softlabel.data.hints import flag
-from softlabel.data.items import factorize, id_text, item_table
-from softlabel.data.labels import merge_spellings
+from softlabel.data.items import id_text, item_table
 from softlabel.data.options import DataOptions
 from softlabel.data.tables.joining import Side, source_column
 from softlabel.errors import InputError
-from softlabel.io.kinds import as_text, kind_of, names_images
 from softlabel.io.notes import Note
-from softlabel.io.parsers import parse_columns
 from softlabel.io.table import Table, first_true, is_pattern, listing, nearest, refuse_patterns
-from softlabel.io.typist import Typist
 
 _ROWS_TO_SEE_IMAGES = 20
-_MOST_RESPELLED = 10_000
 _FEWEST_ITEMS = 10
 _VOTER_COLUMNS = ("annotator", "worker", "rater", "completed_by", "workerid")
 
@@ -40,10 +37,15 @@ class InputColumns:
 
     typed: list[pl.Series] = field(default_factory=list)
     groups: pl.Series | None = None
+    learned: dict[str, Column] = field(default_factory=dict)
+
+    @property
+    def frame(self) -> TypedFrame:
+        return TypedFrame.of(self.typed, self.learned)
 
 
 def choose_columns(
-    sides: list[Side], options: DataOptions, formats: dict[str, str], item: str | None = None
+    sides: list[Side], options: DataOptions, item: str | None = None
 ) -> InputColumns:
     """Type the inputs as the options remember them, or else choose them and type by content.
 
@@ -60,7 +62,7 @@ def choose_columns(
     else:
         wanted = required = _recall(both, options)
     refuse_patterns(wanted)
-    result = InputColumns()
+    result = InputColumns(learned=dict(options.inputs or {}))
     for side in sides:
         own = [name for name in wanted if name in side.table]
         extra = [group] if group and group in side.table and group not in own else []
@@ -73,13 +75,13 @@ def choose_columns(
         if options.inputs is None:
             _offer_images(side.table, required)
             _screen(table, kinds, required, is_alone=len(wanted) == 1)
-            kinds = spread_lists(table, kinds, required)
-            typed = Typist(table, options.dialect, formats).convert(kinds)
-            typed = [with_one_spelling(cells, table.notes) for cells in typed]
+            first = type_columns(table, spread_lists(table, kinds, required), options.dialect)
+            typed = first.get_columns()
+            result.learned |= first.learned
         else:
             _rename_as_trained(table, spread_lists(table, kinds, required), options.inputs)
-            parsers = [parser for parser in options.input_parsers if parser.column in table]
-            typed = parse_columns(table, parsers, options.dialect)
+            known = [column for name, column in options.inputs.items() if name in table]
+            typed = parse_columns(table, known, options.dialect)
         result.typed += [side.aligned(cells) for cells in typed]
     by_name = {cells.name: cells for cells in result.typed}
     if options.inputs is not None:
@@ -146,10 +148,6 @@ def _copies_of_items(table: Table, cells: pl.Series, required: Collection[str]) 
     return group_names(id_text(table, [cells.name]), table.name)
 
 
-def kinds_of(columns: Sequence[pl.Series]) -> dict[str, str]:
-    return {cells.name: kind_of(cells.dtype) for cells in columns}
-
-
 def _choose(
     both: Table, sides: list[Side], options: DataOptions, group: str | None
 ) -> tuple[dict[str, str | None], dict[str, str | None]]:
@@ -178,7 +176,7 @@ def _choose(
 
 
 def _recall(both: Table, options: DataOptions) -> dict[str, str | None]:
-    kinds = options.inputs or {}
+    kinds = {name: column.kind for name, column in (options.inputs or {}).items()}
     sources = {name: source_column(both, name) for name in kinds}
     trained = {*options.columns, *options.joined_columns}
     # A column that training knew by its own name is no stand-in for one that is spelled like it.
@@ -212,25 +210,10 @@ def _lacks(table: Table, missing: list[str], options: DataOptions) -> InputError
     )
 
 
-def _rename_as_trained(table: Table, kinds: dict[str, str | None], inputs: dict[str, str]) -> None:
+def _rename_as_trained(table: Table, kinds: dict[str, str | None], inputs: Collection[str]) -> None:
     found = {name: table.lookup(name) for name in inputs}
     renamed = {old: new for new, old in found.items() if old is not None and old in kinds}
     table.frame = table.frame[list(renamed)].rename(renamed) if renamed else pl.DataFrame()
-
-
-def with_one_spelling(cells: pl.Series, notes: list[str]) -> pl.Series:
-    """Give the categories `RED` and `red.` their commonest spelling. Other kinds pass."""
-    if cells.dtype != pl.Categorical:
-        return cells
-    distinct, codes = factorize(as_text(cells))
-    # Single letters are codes, in which case may matter.
-    if len(distinct) > _MOST_RESPELLED or distinct.str.contains(r"^\p{L}$").all():
-        return cells
-    spellings, totals = distinct.to_list(), np.bincount(codes[codes >= 0])
-    names = merge_spellings(spellings, totals, notes, f"a category in {cells.name!r}")
-    if names == spellings:
-        return cells
-    return as_text(cells).replace(spellings, names).cast(pl.Categorical)
 
 
 def _groups(table: Table, name: str, options: DataOptions) -> pl.Series:
@@ -266,52 +249,3 @@ def _screen(
     for name in [name for name in kinds if has_id_name(name) and name not in required]:
         if not table.frame[name].dtype.is_nested():
             kinds[name] = "category"
-
-
-def spread_lists(
-    table: Table, kinds: dict[str, str | None], required: dict[str, str | None]
-) -> dict[str, str | None]:
-    """Give each entry of a list of numbers, such as an embedding, a column: `name.0`, ..."""
-    spread: dict[str, str | None] = {}
-    for name, kind in kinds.items():
-        cells = table.frame[name]
-        if kind in ("text", "category", "image") or not _holds_json_lists(cells):
-            spread[name] = kind
-        elif entries := _entries(cells):
-            table.frame = table.frame.with_columns(entries)
-            spread |= {entry.name: "number" for entry in entries}
-        elif name in required:
-            raise InputError(
-                f"The column {name!r} of {table.name} holds lists that are not numbers of one "
-                "length. Leave it out, or name it in --text."
-            )
-        else:
-            table.leave_out(f"{name!r}, which holds lists. --text keeps it as text.")
-    return spread
-
-
-def _holds_json_lists(cells: pl.Series) -> bool:
-    if cells.dtype != pl.String or not cells.count():
-        return cells.dtype.is_nested()
-    first = cells[0] or cells.drop_nulls()[0]
-    if not first.startswith("["):
-        return False
-    try:
-        return all(isinstance(json.loads(cell), list) for cell in cells.drop_nulls().head(20))
-    except (ValueError, RecursionError):
-        return False
-
-
-def _entries(cells: pl.Series) -> list[pl.Series]:
-    if cells.dtype == pl.String:
-        try:
-            cells = cells.str.json_decode(pl.List(pl.Float64))
-        except pl.exceptions.PolarsError:
-            return []
-    if isinstance(cells.dtype, pl.Array):
-        cells = cells.arr.to_list()
-    if not isinstance(cells.dtype, pl.List) or not cells.dtype.inner.is_numeric():
-        return []
-    lengths = cells.list.len().drop_nulls().unique()
-    size = lengths[0] if len(lengths) == 1 else 0
-    return [cells.list.get(n).alias(f"{cells.name}.{n}") for n in range(size)]

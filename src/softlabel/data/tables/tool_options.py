@@ -22,8 +22,8 @@ from softlabel.data.hints import flag
 from softlabel.data.options import DataOptions
 from softlabel.data.tools import Export, all_exports
 from softlabel.errors import InputError
-from softlabel.io.kinds import as_text
 from softlabel.io.parts import PartedTable
+from softlabel.io.spellings import as_text
 from softlabel.io.table import Table, counted, listing
 
 

@@ -10,7 +10,7 @@ from softlabel.data.items import factorize
 from softlabel.data.labels import label_key, unmatched
 from softlabel.data.options import split_names
 from softlabel.errors import InputError
-from softlabel.io.kinds import as_text
+from softlabel.io.spellings import as_text
 from softlabel.io.table import Table, counted, listing, nearest
 
 

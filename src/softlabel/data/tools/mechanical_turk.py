@@ -5,7 +5,7 @@ from dataclasses import replace
 from softlabel.data.options import DataOptions
 from softlabel.data.tools import Export
 from softlabel.io.json_files import spread_records
-from softlabel.io.kinds import as_text
+from softlabel.io.spellings import as_text
 from softlabel.io.table import Table
 
 _FORM = "Answer.taskAnswers"

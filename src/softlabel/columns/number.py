@@ -1,114 +1,100 @@
-"""Reading the cells of an input column as the model's training rows were read.
+"""Number columns, and the filling and scaling of all the numbers that a table's columns give."""
 
-A cell's value never depends on the other rows. They can only show that the usual reading of a
-doubtful cell is wrong for this table, and then the cell is refused.
-"""
-
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
-from typing import NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
+from softlabel._types import Array
+from softlabel.columns import wild
+from softlabel.columns.column import Column, Dialect, mostly
 from softlabel.errors import InputError
 from softlabel.io import numbers
-from softlabel.io.dates import DATE, ORDERS, parse_dates
-from softlabel.io.kinds import IMAGE, KINDS, as_categories, as_text
-from softlabel.io.table import Table, brief, composed, counted, first_true
+from softlabel.io.spellings import as_text
+from softlabel.io.table import Table, brief, first_true
 
 # A number this many times past the sizes of training is taken to be on another scale.
 FAR = 10
 FRACTION = "fraction"  # the unit of a column that a sheet shows as 10% and holds as 0.1
 _USUAL_MARK = {None: ".", ",": ".", ";": ","}  # by delimiter; frames and JSON have none
-
-
-class Dialect(NamedTuple):
-    """What the user said about how one file writes its cells."""
-
-    decimal: str | None = None
-    date_order: str | None = None
+_NUMBER_LIKE = r"^\W{0,3}\d[\d\W]*(?:[eE][+-]?\d+)?\w{0,4}$"
 
 
 @dataclass(frozen=True)
-class Parser:
-    """What training showed about one input column.
+class Number(Column):
+    """Numbers, as people write them.
 
     Attributes:
-        column: Its name.
-        kind: One of `KINDS`.
-        unit: The unit or currency sign that its numbers had.
-        habit: Its decimal mark or date order, for cells that could be read in two ways.
-        smallest: The size of its smallest number other than 0, rounded down to one digit.
-        largest: The size of its largest number, rounded up so, or 0 if that is not known.
-        gaps: The share of its cells that were empty.
+        unit: The unit or currency sign that they had in training.
+        mark: Their decimal mark, for cells that could be read in two ways.
+        smallest: The size of the smallest other than 0, rounded down to one digit.
+        largest: The size of the largest, rounded up so, or 0 if that is not known.
     """
 
-    column: str
-    kind: str
     unit: str | None = None
-    habit: str | None = None
+    mark: str | None = None
     smallest: float = 0.0
     largest: float = 0.0
-    gaps: float = 0.0
 
-    def __post_init__(self) -> None:
-        if (
-            self.kind not in KINDS
-            or self.habit not in (None, *(ORDERS if self.kind == "date" else ".,"))
-            or not (0 <= self.smallest <= self.largest and 0 <= self.gaps <= 1)
-        ):
-            raise InputError(f"What is stored about the column {self.column!r} is not valid.")
-        # Each is one row's value, which a model file must not hold.
-        object.__setattr__(self, "smallest", _one_digit(self.smallest, ROUND_FLOOR))
-        object.__setattr__(self, "largest", _one_digit(self.largest, ROUND_CEILING))
+    kind = "number"
 
-    def with_formats(self, formats: Mapping[str, str]) -> Self:
-        """The parser, with the unit and habit that reading the training file found."""
-        unit, habit = formats.get(unit_key(self.column)), formats.get(self.column)
-        if self.kind not in ("number", "date") or not (unit or habit):
-            return self
-        return replace(self, unit=unit, habit=habit)
+    def _is_sound(self) -> bool:
+        return self.mark in (None, ".", ",") and 0 <= self.smallest <= self.largest
 
-    def parse(
-        self, table: Table, cells: pl.Series, dialect: Dialect, *, is_scaled: bool = False
-    ) -> pl.Series:
-        """The cells in the dtype of the kind. `is_scaled` vouches for the scale of numbers."""
-        if self.kind == "image":
-            from softlabel.io.images import locate_images  # Pillow is slow to import
+    @classmethod
+    def suits(cls, sample: pl.Series) -> bool:
+        return mostly(sample, _NUMBER_LIKE)
 
-            return cells if cells.dtype == IMAGE else locate_images(table, as_text(cells))
-        if cells.dtype.is_nested() and self.kind != "text":
-            raise InputError(
-                f"The column {cells.name!r} of {table.name} holds lists or records. "
-                "Leave it out, or give each value a column of its own."
-            )
-        if cells.dtype in (pl.Duration, pl.Time):
-            cells = cells.cast(pl.Duration("us")).dt.total_microseconds() / 1e6
-        if self.kind == "category":
-            return as_categories(cells)
-        if self.kind == "date":
-            return self._dates(table, cells, dialect.date_order)
-        if self.kind != "number":
-            return composed(as_text(cells))
+    @classmethod
+    def holds(cls, dtype: pl.DataType) -> bool:
+        return dtype.is_numeric() or dtype in (pl.Duration, pl.Time, pl.Null)
+
+    @classmethod
+    def first_reading(
+        cls, table: Table, cells: pl.Series, dialect: Dialect
+    ) -> tuple[Self, pl.Series] | None:
+        if cells.dtype != pl.String:
+            return super().first_reading(table, cells, dialect)
+        values, mark, unit = numbers.parse_numbers(table, cells, dialect.decimal)
+        if unit == "%" and table.is_workbook:
+            values, unit = values / 100, FRACTION
+        if not cls._all_read(table, cells, values):
+            return None
+        if unit:
+            how = "with 10% as 0.1" if unit == FRACTION else f"without the {unit}"
+            table.note(f"Read {cells.name!r} as numbers, {how}.")
+        column = cls(cells.name, unit=unit, mark=mark)
+        return column, _finite(table, cells, column.checked(table, cells, values))
+
+    def parse(self, table: Table, cells: pl.Series, dialect: Dialect) -> pl.Series:
+        cells = self._single_values(table, cells)
         if not (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
             return self._written_numbers(table, as_text(cells), dialect.decimal)
         values = cells if cells.dtype == pl.Float32 else cells.cast(pl.Float64)
         is_sound = np.isfinite(values.to_numpy()).all()  # polars' tests are slow on wide tables
         values = values if is_sound else values.fill_nan(None)
-        if not is_scaled:
-            self._refuse_shares(table, cells, values)
+        self._refuse_shares(table, cells, values)
         return values if is_sound else _finite(table, cells, values)
 
-    def _dates(self, table: Table, cells: pl.Series, given: str | None) -> pl.Series:
-        if cells.dtype in (pl.Datetime, pl.Date):
-            return cells.cast(DATE)  # which keeps the instant, in UTC
-        cells = as_text(cells)
-        values, order = parse_dates(table, cells, given, self.habit)
-        if order and not given:
-            table.note(f"Read {cells.name!r} as {order} dates. --date-order overrides.")
-        return self._checked(table, cells, values)
+    def fit(self, values: pl.Series) -> Self:
+        sizes = np.abs(values.to_numpy())  # NumPy starts sooner, which wide tables need
+        sizes = sizes[sizes > 0]
+        return self.of_sizes(sizes.min(), sizes.max()) if len(sizes) else self
+
+    def of_sizes(self, smallest: float, largest: float) -> Self:
+        """Rounded, since each is one row's value, which a model file must not hold."""
+        low, high = _one_digit(smallest, ROUND_FLOOR), _one_digit(largest, ROUND_CEILING)
+        return replace(self, smallest=low, largest=high)
+
+    @property
+    def number_names(self) -> list[str]:
+        return [self.name]
+
+    @property
+    def json_schema(self) -> dict[str, Any]:
+        return {"type": ["number", "string", "null"], "examples": [1.5]}
 
     def _written_numbers(self, table: Table, cells: pl.Series, decimal: str | None) -> pl.Series:
         text, units = numbers.split_units(cells)
@@ -130,7 +116,8 @@ class Parser:
                     row = first_true(doubtful)
                     if (mark, chosen) != (".", "."):
                         _note_reading(table, cells, values, row, "--decimal overrides.")
-        return self._on_scale(table, cells, self._checked(table, cells, values), units)
+        values = _finite(table, cells, self.checked(table, cells, values))
+        return self._on_scale(table, cells, values, units)
 
     def _mark(
         self, table: Table, text: pl.Series, mark: str, thousands: pl.Series, given: str | None
@@ -139,7 +126,7 @@ class Parser:
         if table.is_workbook and (mark == "." or given):
             return "." if mark == "." else given  # a point is how its own numbers were printed
         usual = None if table.is_workbook else _USUAL_MARK.get(table.delimiter)
-        habit = self.habit or ("." if mark == "." or usual else None)
+        habit = self.mark or ("." if mark == "." or usual else None)
         shown = numbers.shown_mark(table, text)
         if habit and usual in (None, habit):
             alone = habit
@@ -206,50 +193,66 @@ class Parser:
                 "training. Write it with a percent sign.",
             )
 
-    def _checked(self, table: Table, cells: pl.Series, values: pl.Series) -> pl.Series:
-        if (bad := unread(cells, values)).any():
-            raise table.refuse(
-                cells,
-                bad,
-                f"is not a {self.kind}, though the column held {self.kind}s in training. "
-                "Correct the cell, or empty it.",
-            )
-        return accepted(table, cells, values)
 
+@dataclass(frozen=True)
+class Numbers:
+    """Fills gaps with the training `mean`, and adds a 0/1 column for each column in `flagged`.
 
-def parse_columns(
-    table: Table, parsers: Sequence[Parser], dialect: Dialect, *, is_scaled: bool = False
-) -> list[pl.Series]:
-    """Each parser's column of `table`, typed. Columns of plain numbers are converted at once."""
-    simple = [p.column for p in parsers if p.kind == "number" and p.unit != "%" and p.habit != ","]
-    plain = numbers.plain_numbers(table, simple, dialect.decimal)
-    return [
-        plain[parser.column]
-        if parser.column in plain
-        else parser.parse(table, table.frame[parser.column], dialect, is_scaled=is_scaled)
-        for parser in parsers
-    ]
+    Values are first drawn into `bounds`, as `wild` describes them.
+    """
 
+    mean: Array
+    spread: Array
+    flagged: Array
+    bounds: Array | None = None
 
-def unit_key(column: str) -> str:
-    """Where the formats that reading found hold a column's unit."""
-    return f"unit of {column}"
+    def __post_init__(self) -> None:
+        wild.check_bounds(self.bounds, self.mean.size)
+        if self.mean.ndim != 1 or self.spread.shape != self.mean.shape or (self.spread < 0).any():
+            raise InputError("Each number column needs one mean, and one spread of 0 or more.")
+        if (
+            self.flagged.ndim != 1
+            or self.flagged.dtype.kind not in "iu"
+            or ((self.flagged < 0) | (self.flagged >= len(self.mean))).any()
+        ):
+            raise InputError("A gap is flagged in a number column that does not exist.")
 
+    @classmethod
+    def fit(cls, values: Array, weights: Array) -> Self:
+        mean, spread = np.zeros((2, values.shape[1]))
+        has_gaps = np.zeros(values.shape[1], bool)
+        bounds = wild.hiding_lone_values(values, wild.bounds_of(values))
+        values = wild.within(values, bounds)
+        # A few columns at a time, so that the float64 copies stay small.
+        width = max(1, 1_000_000 // len(values))
+        for start in range(0, values.shape[1], width):
+            part = slice(start, start + width)
+            block = values[:, part].astype(np.float64)
+            gaps = np.isnan(block)
+            block[gaps] = 0.0
+            totals = np.maximum(weights @ ~gaps, np.finfo(float).tiny)
+            mean[part] = weights @ block / totals
+            block -= mean[part]
+            block[gaps] = 0.0
+            spread[part] = np.sqrt(weights @ block**2 / totals)
+            has_gaps[part] = gaps.any(axis=0)
+        spread[spread <= 1e-13 * np.abs(mean)] = 0.0  # a constant, but for rounding
+        return cls(mean, spread, np.flatnonzero(has_gaps), bounds)
 
-def unread(cells: pl.Series, values: pl.Series) -> pl.Series:
-    """The cells that gave no value, and do not stand for a gap."""
-    return cells.is_not_null() & values.is_null() & ~numbers.is_gap_word(cells)
+    @property
+    def scale(self) -> Array:
+        """What standardising divides each column by."""
+        varies = self.spread > 0
+        return np.where(varies, self.spread * np.sqrt(varies.sum()), np.inf)
 
-
-def accepted(table: Table, cells: pl.Series, values: pl.Series) -> pl.Series:
-    """The values of `cells`, with a note on the words that were read as gaps."""
-    if (words := cells.is_not_null() & values.is_null()).any():
-        table.note(
-            f"Read {counted(int(words.sum()), 'cell')} of {cells.name!r} as missing, "
-            f"such as {brief(cells[first_true(words)])}.",
-            kind=f"gap words in {cells.name}",
-        )
-    return _finite(table, cells, values) if values.dtype.is_float() else values
+    def transform(self, values: Array, standardize: bool) -> list[Array]:
+        """The filled numbers, then the flags. Standardised rows have a length of about 1."""
+        values, gaps = wild.within(values, self.bounds), np.isnan(values)
+        if gaps.any():
+            values = np.where(gaps, self.mean.astype(values.dtype), values)
+        if standardize:
+            values = (values - self.mean) / self.scale
+        return [values, gaps[:, self.flagged]]
 
 
 def _one_digit(size: float, rounding: str) -> float:

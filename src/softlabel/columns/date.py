@@ -1,7 +1,14 @@
-"""Dates and times in text, whichever way round they are written."""
+"""Date columns, with or without a time, whichever way round they are written."""
 
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
 import polars as pl
 
+from softlabel._types import Array
+from softlabel.columns.column import Column, Dialect, mostly
+from softlabel.io.spellings import as_text
 from softlabel.io.table import Table
 
 DATE = pl.Datetime("us")
@@ -26,13 +33,68 @@ ORDERS = {
 _ANY_DATE = "(?i)" + "|".join(
     (_YEAR_FIRST, _DAY_AND_NAME, _NAME_AND_DAY, _SURELY_DOTTED, _ANY_ORDER)
 )
+_CYCLES = {"year": 365.2425, "week": 7.0, "day": 1.0}
+_PARTS = ("days", *(f"{wave}({cycle})" for cycle in _CYCLES for wave in ("sin", "cos")))
 
 
-def starts_with_date(cells: pl.Series) -> pl.Series:
-    return cells.str.contains(_ANY_DATE)
+@dataclass(frozen=True)
+class Date(Column):
+    """Instants in UTC. `order` is training's, for cells that could be read in two ways."""
+
+    order: str | None = None
+
+    kind = "date"
+
+    def _is_sound(self) -> bool:
+        return self.order in (None, *ORDERS)
+
+    @classmethod
+    def suits(cls, sample: pl.Series) -> bool:
+        return mostly(sample, _ANY_DATE)
+
+    @classmethod
+    def holds(cls, dtype: pl.DataType) -> bool:
+        return dtype in (pl.Datetime, pl.Date)
+
+    @classmethod
+    def first_reading(
+        cls, table: Table, cells: pl.Series, dialect: Dialect
+    ) -> tuple[Self, pl.Series] | None:
+        if cells.dtype != pl.String:
+            return super().first_reading(table, cells, dialect)
+        values, order = _parse(table, cells, dialect.date_order)
+        if not cls._all_read(table, cells, values):
+            return None
+        if order:
+            table.note(f"Read {cells.name!r} as {order} dates.")
+        column = cls(cells.name, order=order)
+        return column, column.checked(table, cells, values)
+
+    def parse(self, table: Table, cells: pl.Series, dialect: Dialect) -> pl.Series:
+        if self.holds(cells.dtype):
+            return cells.cast(DATE)  # which keeps the instant, in UTC
+        cells = as_text(self._single_values(table, cells))
+        values, order = _parse(table, cells, dialect.date_order, self.order)
+        if order and not dialect.date_order:
+            table.note(f"Read {cells.name!r} as {order} dates. --date-order overrides.")
+        return self.checked(table, cells, values)
+
+    @property
+    def number_names(self) -> list[str]:
+        return [f"{self.name}:{part}" for part in _PARTS]
+
+    def numbers(self, values: pl.Series) -> Array:
+        """Days since 1970, then the place in the year, the week and the day."""
+        days = values.dt.epoch("ms").cast(pl.Float64).to_numpy() / 86_400_000
+        angles = [2 * np.pi * (days % length) / length for length in _CYCLES.values()]
+        return np.column_stack([days, *(wave(a) for a in angles for wave in (np.sin, np.cos))])
+
+    @property
+    def json_schema(self) -> dict[str, Any]:
+        return super().json_schema | {"examples": ["2024-03-31T18:30:00"]}
 
 
-def parse_dates(
+def _parse(
     table: Table, cells: pl.Series, given: str | None = None, habit: str | None = None
 ) -> tuple[pl.Series, str | None]:
     """Datetimes in UTC, null where a cell holds none, and the order of day, month and year.
