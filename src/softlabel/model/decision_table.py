@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from softlabel._text import unused
-from softlabel._types import Array
 from softlabel.data.dataset import row_numbers
 from softlabel.data.items import id_text
 from softlabel.io.frames import series_of, to_polars
 from softlabel.io.table import Table
+from softlabel.io.writing import joined_labels
 from softlabel.model.rules import Decisions, within
 
 
@@ -26,7 +26,7 @@ def decision_table(
     columns: list[tuple[str, Any, bool]] = [("id", pl.Series(ids, dtype=pl.String), False)]
     if is_multi_label:
         ticked = np.column_stack([one.chosen == 1 for one in decided.values()])
-        columns.append(("labels", _joined(ticked, list(decided)), False))
+        columns.append(("labels", joined_labels(ticked, list(decided)), False))
         columns += [(label, one.probabilities[:, 1], True) for label, one in decided.items()]
     else:
         for question, one in decided.items():
@@ -36,7 +36,7 @@ def decision_table(
             columns += [(within(question, label), values, True) for label, values in pairs]
     for question, one in decided.items():
         for name, values in one.further_columns():
-            cells = _joined(values, one.labels) if name == "set" else values
+            cells = joined_labels(values, one.labels) if name == "set" else values
             columns.append((within(question, name), cells, False))
     taken = {name for name, _, is_label in columns if is_label}
     return pl.DataFrame(
@@ -61,14 +61,3 @@ def ids_of(rows: Any, columns: Sequence[str], n_rows: int) -> Any:
     if not (columns and n_rows) or frame.shape != (n_rows, len(columns)):
         return row_numbers(n_rows)
     return id_text(Table.of(frame, "X", first=0), columns)
-
-
-def _joined(mask: Array, labels: list[str]) -> pl.Series:
-    """For each row of a mask over the labels, those labels with `;` between, quoted as in CSV."""
-    labels = [
-        '"' + one.replace('"', '""') + '"' if ";" in one or one[:1] == '"' else one
-        for one in labels
-    ]
-    patterns, rows = np.unique(mask, axis=0, return_inverse=True)
-    texts = [";".join(labels[column] for column in np.flatnonzero(one)) for one in patterns]
-    return pl.Series(texts, dtype=pl.String).gather(rows.ravel())
