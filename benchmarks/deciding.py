@@ -40,15 +40,15 @@ def read_vowels():
 
 
 def sets(splits=10):
-    for data, bounds in [(read_vowels(), (0.03, 0.05)), (read_amazon(), (0.1, 0.2))]:
+    for data in (read_vowels(), read_amazon()):
         rows = []
         for seed in range(splits):
             train, test = split(data, seed)
-            rows.append(decided(sl.train(train), test, bounds))
+            rows.append(decided(sl.train(train), test))
         show(data.name, rows[0], [list(row.values()) for row in rows])
 
 
-def decided(model, test, bounds):
+def decided(model, test):
     p, held_out, row = model.predict_proba(test.X), model.model_.heads[""].scores(), {}
     on_majority = replace(held_out, shares=targets.degenerate(held_out.shares))
     for coverage in COVERAGES:
@@ -59,12 +59,6 @@ def decided(model, test, bounds):
         row[f"{coverage}: covered, calibrated on the majority"] = (
             (test.y * chosen).sum(axis=1).mean()
         )
-    errors = 1 - targets.degree_of(test.y, targets.top_label(p))
-    for bound in bounds:
-        kept = ~model.decide(test.X, max_error=bound, allow_drift=True)["defer"].to_numpy()
-        row[f"{bound}: deferred"] = 1 - kept.mean()
-        row[f"{bound}: error of the rest"] = errors[kept].mean() if kept.any() else np.nan
-        row[f"{bound}: splits over the bound"] = row[f"{bound}: error of the rest"] > bound
     return row
 
 

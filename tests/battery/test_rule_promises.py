@@ -78,3 +78,28 @@ def test_a_trained_models_promises_hold_on_new_groups(method):
         found.append(outcome(true, 1, chosen, decided["defer"].to_numpy()))
     errors, recalls = np.transpose(found)
     assert_at_most(0.05, (errors > 0.15) | (recalls < 0.7), f"a promise of {method} broken")
+
+
+def test_the_intervals_that_evaluate_gives_the_rules_hold_the_truth():
+    def voted(rng, n_groups, size):
+        X, true, groups = world(rng, n_groups, size)
+        votes = rng.multinomial(3, true).astype(float)
+        return replace(sl.Data.from_arrays(X, votes / 3, list("abc")), groups=groups, counts=votes)
+
+    rng = np.random.default_rng(0)
+    model = sl.train(voted(rng, 600, 1), "sa-bfgs", tune=False, recall={"a": 0.6})
+    X, true, _ = world(rng, 40_000, 1)
+    decided = model.decide(X)
+    chosen = np.searchsorted(list("abc"), decided["label"].to_list())
+    error, recall = outcome(true, 1, chosen, decided["defer"].to_numpy())
+    misses = []
+    for rng in draws(20):
+        found = sl.evaluate(model, voted(rng, 25, 12), allow_seen=True, allow_drift=True)["rules"]
+        spans = (
+            found["intervals"]["error_probability"],
+            found["per_label"]["a"]["intervals"]["recall"],
+        )
+        misses.append(
+            [not low <= x <= high for x, (low, high) in zip((error, recall), spans, strict=True)]
+        )
+    assert_at_most(0.05, misses, "an interval of the rules misses")

@@ -67,6 +67,29 @@ def test_a_flag_replaces_the_kept_rule_of_its_kind_alone(softlabel, votes):
     assert not sl.load("m.slm").decide(votes, max_error=0.9, recall={})["defer"].any()
 
 
+def test_evaluate_checks_the_kept_rules_for_each_label(softlabel, votes):
+    softlabel(f"{FIT} --no-tune --coverage 0.8 --max-error 0.3 --recall d=0.9 --threshold a=0.2")
+    table, counts = softlabel("predict m.slm votes.csv").frame(), votes[list("abcd")].to_numpy()
+    deferred, named = table["defer"].to_numpy(), table["label"].to_numpy()[:, None] == [*"abcd"]
+    sets = np.array([[label in cell for label in "abcd"] for cell in table["set"]])
+    scores = json.loads(softlabel("evaluate m.slm votes.csv --allow-seen --json").out)
+    found, errors = scores["rules"], 1 - (sl.normalize(counts) * named).sum(axis=1)
+    assert scores["error_probability"] == pytest.approx(errors.mean())
+    assert found["deferred"] == pytest.approx(deferred.mean())
+    assert found["error_probability"] == pytest.approx(errors[~deferred].mean())
+    assert found["coverage"] == pytest.approx((sl.normalize(counts) * sets).sum(axis=1).mean())
+    for name, mask in (("recall", named | deferred[:, None]), ("coverage", sets)):
+        own = [found["per_label"][label][name] for label in "abcd"]
+        np.testing.assert_allclose(own, (counts * mask).sum(axis=0) / counts.sum(axis=0))
+    assert [one["rule"] for one in found["promises"]] == ["coverage", "max_error", "recall"]
+
+    votes.rename({"a": "d", "d": "a"}).write_csv("swapped.csv")
+    text = softlabel("evaluate m.slm swapped.csv --allow-seen").out
+    assert "at most 30.0% is broken" in text
+    softlabel(f"{FIT} --no-tune --max-error 0.001")
+    assert "cannot be checked" in softlabel("evaluate m.slm votes.csv --allow-seen").out
+
+
 def test_decide_takes_rows_in_any_form_and_finds_their_ids(softlabel, votes):
     softlabel(f"{FIT} --no-tune --max-error 0.4")
     model, rows = sl.load("m.slm"), votes[5:8]

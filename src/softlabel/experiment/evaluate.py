@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from softlabel import targets
 from softlabel.data import Data
 from softlabel.data.dataset import check_is_data
 from softlabel.data.labels import over_labels
 from softlabel.data.prediction_files import Answers, answers_in
 from softlabel.data.scale import numbered_columns, scale_columns
 from softlabel.errors import InputError
-from softlabel.experiment.predict import model_in, over_model_labels, predict_each
+from softlabel.experiment.predict import DriftWatch, model_in, over_model_labels, predict_each
 from softlabel.experiment.rivals import Rival, by_name, naming
-from softlabel.experiment.scoring import Scorer
+from softlabel.experiment.rule_checks import RuleChecker
+from softlabel.experiment.scoring import LOTS, Scorer
 from softlabel.experiment.unseen import Sieve, new_items, seen_by, warn_if_no_record
 from softlabel.model.fitted import Head, Model
 from softlabel.report import evaluation
@@ -128,7 +128,7 @@ def evaluate_chunks(
         warn_if_no_record(other, f"The model {name!r}")
         sieve.whose = "one of the models" if model or len(models) > 1 else repr(name)
     scorers: dict[str, Scorer] = {}
-    title = ""
+    title, watch = "", DriftWatch(model, allow_drift) if model and model.rules else None
     for chunk in chunks:
         title, answers = chunk.name, _answers(given, chunk, allow_drift)
         scored = chunk.with_questions({q: over_labels(chunk[q], answers[q].labels) for q in chunk})
@@ -139,6 +139,7 @@ def evaluate_chunks(
                 if name in models:
                     seen.append(seen_by(models[name], own.X, own.groups, len(own.ids)))
         is_new = new_items(model, chunk, sieve, seen)
+        far = watch.far_items(chunk.X, len(chunk.ids)) if watch else np.zeros_like(is_new)
         known = [one.groups for one in (chunk, *(rival.data for rival in rivals.values()))]
         groups = next((one for one in known if one is not None), None)
         for question, data in scored.items():
@@ -152,11 +153,16 @@ def evaluate_chunks(
                 prior = data.y.mean(axis=0) if head is None else head.prior
                 is_on_scale = head is not None or data.labels == chunk[question].labels
                 order = _order(data, head) if is_on_scale else None
-                scorers[question] = Scorer(data.labels, prior, order)
+                rules = None
+                if model and model.rules:
+                    rules = RuleChecker(model.rules, model.policies[question], LOTS)
+                scorers[question] = Scorer(data.labels, prior, order, rules)
             others = {
                 n: each[question].take(kept) for n, each in theirs.items() if question in each
             }
-            scorers[question].add(data, answers[question].take(kept), others)
+            scorers[question].add(data, answers[question].take(kept), others, far[rows][kept])
+    if watch:
+        watch.conclude()
     sieve.conclude()
     if not scorers:
         raise InputError("No item has votes, so there is nothing to evaluate. Check the data.")
@@ -170,7 +176,10 @@ def _answers(given: Any, data: Data, allow_drift: bool) -> dict[str, Answers]:
     questions = over_model_labels(given, data)
     predicted = predict_each(given, data.X, len(data.ids), allow_drift)
     own = {question: predicted[question][data.rows_of(question)] for question in questions}
-    return {q: Answers(questions[q].labels, targets.top_label(p), p) for q, p in own.items()}
+    return {
+        q: Answers(questions[q].labels, given.policies[q].apply(p).chosen, p)
+        for q, p in own.items()
+    }
 
 
 def _order(data: Data, head: Head | None = None) -> list[int] | None:

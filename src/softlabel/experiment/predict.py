@@ -85,6 +85,29 @@ def unlike_training(model: Model, X: Matrix, n_items: int, allow_drift: bool) ->
     return None
 
 
+class DriftWatch:
+    """Holds a file's chunks to a model's promises. One of many may be unlike training by chance."""
+
+    def __init__(self, model: Model, allow_drift: bool) -> None:
+        self.model, self.allow_drift = model, allow_drift
+        self.items = self.unlike = self.far = 0
+        self.cause: InputError | None = None
+
+    def far_items(self, X: Matrix, n_items: int) -> Array:
+        """A mask of the chunk's items that lie far outside training."""
+        self.items += n_items
+        if cause := unlike_training(self.model, X, n_items, self.allow_drift):
+            self.unlike, self.cause = self.unlike + n_items, cause
+        far = far_items(self.model, X, n_items, self.allow_drift)
+        self.far += int(far.sum())
+        return far
+
+    def conclude(self) -> None:
+        """Stop if half of the items were in chunks unlike training."""
+        if self.cause and 2 * self.unlike >= self.items:
+            raise self.cause
+
+
 class Predictions:
     """Makes the table of predictions a chunk at a time, and then says what the rules came to."""
 
@@ -96,28 +119,21 @@ class Predictions:
             heads = {q: replace(head, scale=scales[q]) for q, head in model.heads.items()}
             model = replace(model, heads=heads)
         self.model, self.allow_drift = model, allow_drift
-        self.items = self.far = 0
+        self.items, self.watch = 0, DriftWatch(model, allow_drift)
         self.in_sets, self.deferred = Counter[str](), Counter[str]()
 
     def tables(self, chunks: Iterable[Inputs]) -> Iterator[pl.DataFrame]:
-        """A table for each chunk. Before the last, it stops if most items were unlike training.
-
-        One chunk of many may be so by chance, or because the files are sorted.
-        """
-        model, n_unlike, cause = self.model, 0, None
+        """A table for each chunk. Before the last, it stops if the file is unlike training."""
+        model = self.model
         with track("Predicting, items") as advance:
             for inputs, following in pairwise(chain(chunks, [None])):
                 assert inputs is not None
-                given = model, inputs.X, len(inputs.ids), self.allow_drift
-                predicted = predict_each(*given)
-                self.items += len(inputs.ids)
-                if error := unlike_training(*given):
-                    n_unlike, cause = n_unlike + len(inputs.ids), error
-                if cause and following is None and 2 * n_unlike >= self.items:
-                    raise cause
-                far = far_items(*given)
+                predicted = predict_each(model, inputs.X, len(inputs.ids), self.allow_drift)
+                far = self.watch.far_items(inputs.X, len(inputs.ids))
                 decided = model.apply_rules(predicted, far)
-                self.far += int(far.sum())
+                self.items += len(inputs.ids)
+                if following is None:
+                    self.watch.conclude()
                 for question, one in decided.items():
                     self.in_sets[question] += 0 if one.sets is None else int(one.sets.sum())
                     self.deferred[question] += 0 if one.deferred is None else one.deferred.sum()
@@ -127,9 +143,9 @@ class Predictions:
     def notes(self) -> list[str]:
         """What each rule did to these items, and to the held-out ones."""
         lines = [f"Decided by {self.model.rules}."] if self.model.rules else []
-        if self.far:
+        if far := self.watch.far:
             lines.append(
-                f"Nothing is ruled out or settled for {counted(self.far, 'item')} far outside "
+                f"Nothing is ruled out or settled for {counted(far, 'item')} far outside "
                 "training. --allow-drift takes them as any others."
             )
         for question in self.model.heads:

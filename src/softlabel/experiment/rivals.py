@@ -84,7 +84,8 @@ class Rival:
             p = predicted[head][scored.rows_of(question)]
             # It breaks ties as it does alone, unless its labels are merged here.
             is_merged = shift.sum(axis=0).max() > 1
-            chosen = targets.top_label(p @ shift if is_merged else shift[targets.top_label(p)])
+            own = model.policies[head].apply(p).chosen
+            chosen = targets.top_label(p @ shift if is_merged else shift[own])
             found[question] = Answers(labels, chosen, p @ shift)
         return found
 

@@ -12,13 +12,14 @@ from softlabel._types import Array
 from softlabel.crowd import bayes_error
 from softlabel.data import Data
 from softlabel.data.prediction_files import Answers
+from softlabel.experiment.rule_checks import RuleChecker
 from softlabel.experiment.summary import readable_inputs
 from softlabel.results.evaluation import Difference, Findings, Miss, whole_if_so
 
 _CALIBRATION_BINS = 10
 # Items, or whole groups, are dealt into this many lots, and an interval comes from how the lots'
 # scores differ. That serves any metric, and any number of items.
-_LOTS = 200
+LOTS = 200
 _MISSES, _LONGEST_INPUTS = 20, 200
 _GAINS = ("prior", "annotator")
 _FIRST = (
@@ -36,26 +37,44 @@ class Scorer:
     the mean of the very votes that are scored; it then gets no credit for having seen them.
     """
 
-    def __init__(self, labels: list[str], prior: Array, order: Sequence[int] | None) -> None:
+    def __init__(
+        self,
+        labels: list[str],
+        prior: Array,
+        order: Sequence[int] | None,
+        rules: RuleChecker | None = None,
+    ) -> None:
         self.labels, self.prior, self.order = labels, prior, order
         # For each figure, each lot's sum and its number of items.
-        self.sums: dict[str, Array] = defaultdict(lambda: np.zeros((2, _LOTS)))
+        self.sums: dict[str, Array] = defaultdict(lambda: np.zeros((2, LOTS)))
         # For each divergence, the largest, and the summed price of a vote for the runner-up.
         self.extremes: dict[str, tuple[float, float]] = {}
         self.lot_of_group: dict[Any, int] = {}
         self.group_sizes: Counter[Any] = Counter()
         self.rng = np.random.default_rng(0)
-        self.bins = np.zeros((_CALIBRATION_BINS, _LOTS, 3))
+        self.bins = np.zeros((_CALIBRATION_BINS, LOTS, 3))
         self.confusion: dict[tuple[str, str], float] = defaultdict(float)
         self.misses: list[Miss] = []
         self.sample = bayes_error.CountSample()
         self.items = self.ties = 0
         self.rivals = 1  # the labels that the prior's might have been, if these votes chose it
         self.gaps: dict[str, Gaps] = {}
+        self.rules = rules
 
-    def add(self, data: Data, answers: Answers, others: Mapping[str, Answers] = {}) -> None:
-        """Score the answers for the items of `data`, and set them against those of `others`."""
+    def add(
+        self,
+        data: Data,
+        answers: Answers,
+        others: Mapping[str, Answers] = {},
+        far: Array | None = None,
+    ) -> None:
+        """Score the answers for the items of `data`, and set them against those of `others`.
+
+        `far` marks the items that are too far outside training for the model's rules.
+        """
         lots, y = self._deal(data), data.y
+        if self.rules and answers.probabilities is not None:
+            self.rules.add(data, lots, answers.probabilities, far)
         for name, theirs in others.items():
             self.gaps.setdefault(name, Gaps(self.order)).add(lots, y, answers, theirs)
         self._add_rows("lowest_error_probability", lots, 1 - y.max(axis=1))
@@ -119,6 +138,7 @@ class Scorer:
             len(self.lot_of_group) or None, self.ties, calibration, self.misses,
             bayes_error.why_no_estimate(counts), is_adaptive,
             {other: gaps.differences(largest) for other, gaps in self.gaps.items()},
+            self.rules.checks(self._group_size()) if self.rules else None,
         )  # fmt: skip
 
     def _span(self, name: str, sums: Array, sizes: Array) -> tuple[float, float, float]:
@@ -131,10 +151,12 @@ class Scorer:
             worst, mistakes = self.extremes[name]
             most[name] = worst + mistakes / self.items
         ends = -1 if name in (*_GAINS, "calibration_error") else 0, most.get(name, 1)
-        # The size of the group that a new item would come in.
-        unit = sum(size**2 for size in self.group_sizes.values()) / self.items or 1
         rivals = self.rivals if name in ("prior", "prior_error_probability") else 1
-        return stats.clustered_mean(sums, sizes, ends, unit, rivals)
+        return stats.clustered_mean(sums, sizes, ends, self._group_size(), rivals)
+
+    def _group_size(self) -> float:
+        """That of the group that a new item would come in."""
+        return sum(size**2 for size in self.group_sizes.values()) / self.items or 1
 
     def _calibration_error(self, bins: Array) -> tuple[float, float, float]:
         """Chance alone leaves a gap in each bin. That part is taken out."""
@@ -165,8 +187,8 @@ class Scorer:
         """Each item's lot. Dealing in turn would make the lots of a sorted file too much alike."""
 
         def lots_of(places: Array) -> Array:
-            drawn = (_LOTS * self.rng.random(len(places))).astype(int)
-            return np.where(places < _LOTS, places, drawn)
+            drawn = (LOTS * self.rng.random(len(places))).astype(int)
+            return np.where(places < LOTS, places, drawn)
 
         if data.groups is None:
             return lots_of(self.items + np.arange(len(data.y)))
@@ -177,7 +199,7 @@ class Scorer:
         return np.array([known[group] for group in groups])
 
     def _add_rows(self, name: str, lots: Array, values: Array) -> None:
-        self.sums[name] += np.bincount(lots, values, _LOTS), np.bincount(lots, None, _LOTS)
+        self.sums[name] += np.bincount(lots, values, LOTS), np.bincount(lots, None, LOTS)
 
     def _add_divergences(
         self, whose: str, metric: str, lots: Array, y: Array, predicted: Array
@@ -228,8 +250,8 @@ class Gaps:
     """Adds up, for each lot and metric, one model's scores minus another's."""
 
     def __init__(self, order: Sequence[int] | None = None) -> None:
-        self.order, self.sizes = order, np.zeros(_LOTS)
-        self.sums: dict[str, Array] = defaultdict(lambda: np.zeros(_LOTS))
+        self.order, self.sizes = order, np.zeros(LOTS)
+        self.sums: dict[str, Array] = defaultdict(lambda: np.zeros(LOTS))
         self.largest: dict[str, float] = defaultdict(float)
         self.stakes = 0.0  # the summed gap in log loss of the vote that would part the two most
 
@@ -246,9 +268,9 @@ class Gaps:
             self.stakes += np.abs(np.log(ratios)).max(axis=1).sum()
         rivals = _row_scores(y, theirs, order)
         for name, values in _row_scores(y, ours, order).items():
-            self.sums[name] += np.bincount(lots, gaps := values - rivals[name], _LOTS)
+            self.sums[name] += np.bincount(lots, gaps := values - rivals[name], LOTS)
             self.largest[name] = max(self.largest[name], np.abs(gaps).max())
-        self.sizes += np.bincount(lots, None, _LOTS)
+        self.sizes += np.bincount(lots, None, LOTS)
 
     def differences(self, largest_group: int) -> dict[str, Difference]:
         found = {}

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from softlabel import stats
-from softlabel.report import charts
+from softlabel.report import charts, rule_checks
 from softlabel.report.document import Block, Bullets, Heading, Paragraph, Picture, TableBlock
 from softlabel.report.wording import number, series
 from softlabel.results.evaluation import Findings
@@ -20,6 +20,8 @@ _STANDINGS = {"win": "better than", "loss": "worse than", "tie": "not measurably
 def blocks(found: Findings, *, in_full: bool, level: int = 2) -> list[Block]:
     """The findings in plain words, then their tables; `in_full`, also plots and the worst items."""
     parts: list[Block] = [Bullets(_in_short(found))]
+    if found.rules:
+        parts += [Heading("The model's rules", level), *_rules(found)]
     for other in found.against:
         parts += [Heading(f"Against {other}", level), *_differences(found, other)]
     parts += [Heading("Each label", level), *_label_table(found)]
@@ -47,7 +49,7 @@ def question_blocks(questions: Mapping[str, Findings], *, in_full: bool) -> list
         if in_full:
             parts += blocks(found, in_full=True, level=3)
         else:
-            parts += [Bullets(_in_short(found)), _label_table(found)[-1]]
+            parts += [Bullets(_in_short(found)), _label_table(found)[-1], *_rules(found)]
     return parts
 
 
@@ -60,7 +62,18 @@ def records(found: Findings) -> list[dict[str, Any]]:
         for name, gap in gaps.items():
             rows.append((f"{name} minus {other}", gap.difference, *gap.interval))
             rows.append((f"p of {name} minus {other}", gap.p, None, None))
+    if found.rules:
+        parts = {f" of {label}": own for label, own in found.rules.per_label.items()}
+        for whose, spans in ({"": found.rules.overall} | parts).items():
+            rows += [(f"rules: {name}{whose}", *span) for name, span in spans.items() if span]
     return [{"metric": name, "value": float(x), "low": a, "high": b} for name, x, a, b in rows]
+
+
+def _rules(found: Findings) -> list[Block]:
+    if found.rules is None:
+        return []
+    shown = {*_commonest(found, _MOST_LABELS), *(one.label for one in found.rules.promises)}
+    return rule_checks.blocks(found.rules, [label for label in found.labels if label in shown])
 
 
 def _in_short(found: Findings) -> list[str]:

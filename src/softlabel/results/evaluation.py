@@ -27,6 +27,55 @@ class Difference(NamedTuple):
     p: float
 
 
+class Span(NamedTuple):
+    """A share, with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Promise(NamedTuple):
+    """A rule's bound, and the figure that it is about; None if no vote bears on that."""
+
+    rule: str
+    label: str | None
+    bound: float
+    found: Span | None
+
+    @property
+    def outcome(self) -> str:
+        if self.found is None:
+            return "unchecked"
+        sign = -1 if self.rule == "max_error" else 1
+        margins = [sign * (figure - self.bound) for figure in self.found]
+        return "kept" if margins[0] >= 0 else "within_chance" if max(margins) >= 0 else "broken"
+
+
+class RuleChecks(NamedTuple):
+    """What a model's kept `rules`, given as flags, did to all items and to each label's votes."""
+
+    rules: str
+    overall: dict[str, Span | None]
+    per_label: dict[str, dict[str, Span | None]]
+    promises: list[Promise]
+
+    def to_dict(self) -> dict[str, Any]:
+        def plain(spans: dict[str, Span | None]) -> dict[str, Any]:
+            intervals = {name: [*span[1:]] for name, span in spans.items() if span}
+            return {name: span and span.value for name, span in spans.items()} | {
+                "intervals": intervals
+            }
+
+        return plain(self.overall) | {
+            "per_label": {label: plain(own) for label, own in self.per_label.items()},
+            "promises": [
+                one._asdict() | {"found": one.found and one.found.value, "outcome": one.outcome}
+                for one in self.promises
+            ],
+        }
+
+
 def whole_if_so(items: float) -> float:
     """A number of items, which tied labels may have shared; an int if it is whole."""
     items = round(float(items), 9)
@@ -53,6 +102,7 @@ class Findings:
         why_no_estimate: Why the votes cannot tell a perfect model's scores on all the items.
         split_votes_got_more: Whether items got more votes because their first ones disagreed.
         against: For each other model by its name, the difference in each metric.
+        rules: What the model's kept rules did, if it has any.
     """
 
     labels: list[str]
@@ -68,6 +118,7 @@ class Findings:
     why_no_estimate: str | None = None
     split_votes_got_more: bool = False
     against: dict[str, dict[str, Difference]] = field(default_factory=dict)
+    rules: RuleChecks | None = None
 
     @property
     def figures(self) -> dict[str, float]:
@@ -110,4 +161,5 @@ class Findings:
             "confusion": confusion,
             "intervals": {name: list(pair) for name, pair in self.intervals.items()},
             **({"against": against} if against else {}),
+            **({"rules": self.rules.to_dict()} if self.rules else {}),
         }
