@@ -3,7 +3,7 @@
 import math
 import time
 import warnings
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 from softlabel import losses
@@ -27,6 +27,7 @@ _NAMED_LOSSES = {
 _SHARE_OF_TIME_FOR_STEPS = 0.9
 
 
+@dataclass(eq=False, repr=False)
 class FineTunedClassifier(PretrainedClassifier):
     """Trains a pretrained model on a frame's text or images. Needs the `pretrained` extra.
 
@@ -55,24 +56,14 @@ class FineTunedClassifier(PretrainedClassifier):
 
     _finetunes = True
 
-    def __init__(
-        self,
-        embed: str | None = None,
-        *,
-        loss: Any = None,
-        max_epochs: int | None = None,
-        learning_rate: float | None = None,
-        batch_size: int = 16,
-        time_limit: float | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.embed = embed
-        self.loss = loss
-        self.max_epochs = max_epochs
-        self.learning_rate = learning_rate
-        self.batch_size = batch_size
-        self.time_limit = time_limit
-        self.random_state = random_state
+    embed: str | None = None
+    _: KW_ONLY
+    loss: Any = None
+    max_epochs: int | None = None
+    learning_rate: float | None = None
+    batch_size: int = 16
+    time_limit: float | None = None
+    random_state: Any = 0
 
     def _loss(self) -> losses.Loss:
         if not isinstance(self.loss, str):
