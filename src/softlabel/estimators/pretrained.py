@@ -75,10 +75,9 @@ class TunedSet(TrainingSet):
     members: list[Member]
     others: matrices.View
 
-    def question(self, question: int) -> "TunedSet":
-        own = vars(super().question(question))
-        changes = {"held": self.held.question(question), "members": [self.members[question]]}
-        return TunedSet(**own | changes)
+    def question(self, question: int) -> TrainingSet:
+        own = replace(self, held=self.held.question(question), members=[self.members[question]])
+        return TrainingSet.question(own, question)
 
     def blended(self, rival: Predictor | None, target: str = DISTRIBUTION) -> Stack:
         """The fine-tuned model, calibrated; and weighed against a model of the other features."""
