@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
+from sklearn import config_context
 from sklearn.tree import ExtraTreeRegressor
 
 from softlabel import matrices
@@ -68,7 +69,9 @@ def forest_members(
             random_state=seed,
         )
         own = TrainingSet(_for_trees(X[rows]), outputs[rows], data.weights[rows])
-        grower.fit(own.X, data.y[rows], own.weights)
+        # On few rows, scikit-learn's checks would take ten times as long as the tree.
+        with config_context(skip_parameter_validation=True, assume_finite=True):
+            grower.fit(own.X, data.y[rows], own.weights, check_input=matrices.is_sparse(X))
         return _summarise(grower, own, priors, judged_rows, _for_trees(judged_X[judged_rows]))
 
     trees, counts = [], np.zeros(len(judged))
@@ -131,13 +134,13 @@ def _summarise(
     children = np.column_stack([tree.children_left, tree.children_right])
     is_leaf, parent = children[:, 0] < 0, np.zeros(tree.node_count, int)
     parent[children[~is_leaf]] = np.flatnonzero(~is_leaf)[:, None]
-    paths = grown.decision_path(own.X, check_input=False)
+    paths = tree.decision_path(own.X)
     means = paths.T @ (own.weights[:, None] * own.y) / (paths.T @ own.weights)[:, None]
     steps, parent_rows = means - means[parent], tree.n_node_samples[parent].astype(np.float64)
     # A tree's own mean would lean away from its held-out rows, and so seem worse than no model.
     steps[0], parent_rows[0] = priors, np.inf
-    one_row_a_leaf = np.unique(grown.apply(own.X, check_input=False), return_index=True)[1]
+    one_row_a_leaf = np.unique(tree.apply(own.X), return_index=True)[1]
     nodes = np.where(is_leaf, LEAF, tree.feature), tree.threshold.copy(), children
-    judged_leaves = (np.cumsum(is_leaf) - 1)[grown.apply(judged_X, check_input=False)]
+    judged_leaves = (np.cumsum(is_leaf) - 1)[tree.apply(judged_X)]
     paths = paths[one_row_a_leaf].astype(np.int8)
     return _Tree(nodes, paths, steps.astype(np.float32), parent_rows, judged_rows, judged_leaves)
