@@ -25,6 +25,7 @@ from softlabel.data.counting.multilabel import TICKS
 from softlabel.errors import InputError, InputWarning
 from softlabel.experiment.predict import far_items, predict_each, unlike_training
 from softlabel.model.fitted import Model
+from softlabel.model.rule_notes import treatment_of_far_items
 from softlabel.model.rules import Decisions, within
 from softlabel.pretrained.feature_cache import nothing_kept
 
@@ -260,15 +261,14 @@ class _Service:
             predicted = predict_each(*given, allow_drift or self.model.rules.promises)
             unlike, cause = far_items(*given, allow_drift), unlike_training(*given, allow_drift)
         cautions = [str(one.message) for one in caught if one.category is InputWarning]
+        treated = treatment_of_far_items(self.model)
         # Among a few rows, one that is far out is enough to make the whole seem so.
         if cause and (len(rows) >= _FEW_ROWS or not unlike.any()):
             unlike = np.ones(len(rows), bool)
-            cautions.append(f"Nothing is ruled out or settled for any row. {cause}")
+            cautions.append(f"Every row is {treated}. {cause}")
         elif unlike.any():
             numbers = ", ".join(map(str, np.flatnonzero(unlike)))
-            cautions.append(
-                f"Nothing is ruled out or settled for rows far outside training: {numbers}."
-            )
+            cautions.append(f"These rows are far outside training, and so {treated}: {numbers}.")
         return self.model.apply_rules(predicted, unlike), list(dict.fromkeys(cautions))
 
 

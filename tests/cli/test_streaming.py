@@ -54,6 +54,21 @@ def test_a_stream_is_calibrated_and_its_sets_cover(softlabel, folder, options):
     assert 0.87 < (model.predict_set(data.X, 0.9) * data.y).sum(axis=1).mean() < 0.94
 
 
+def test_a_stream_keeps_rules_until_it_learns_more(softlabel, folder):
+    fit = f"{FIT} --group site --set early_stopping=false --set max_epochs=1"
+    assert "'z'" in softlabel(f"{fit} --recall z=0.7", status=2).err
+    assert "--no-calibrate" in softlabel(f"{fit} --recall a=0.7 --no-calibrate", status=2).err
+    softlabel(f"{fit} --recall a=0.7")
+    model, data = sl.load("m.slm"), sl.read("whole.parquet", labels="a,b,c", group="site")
+    held_out = model.model_.heads[""].held_out
+    assert (held_out.groups.max() < 10, held_out.votes.max()) == (True, 19)
+    in_chunks = softlabel("predict m.slm parts").frame()
+    assert in_chunks["defer"].equals(model.decide(data.X)["defer"])
+    with pytest.warns(sl.InputWarning, match="no longer hold"):
+        model.partial_fit(data.X, data.named_y)
+    assert "defer" not in model.decide(data.X).columns
+
+
 def test_python_streams_a_folder_as_fit_does(softlabel, folder):
     softlabel(f"{FIT} --set early_stopping=false --set max_epochs=1")
     model = sl.train("parts", labels="a,b,c", set={"early_stopping": False, "max_epochs": 1})

@@ -1,5 +1,6 @@
 """Networks on any loss, and the methods that are a network times a loss."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cache, partial
@@ -11,12 +12,13 @@ from softlabel import losses, targets
 from softlabel._progress import track
 from softlabel._threads import in_threads
 from softlabel._types import Array
-from softlabel.errors import InputError
+from softlabel.errors import InputError, InputWarning
 from softlabel.estimators.base import SoftLabelClassifier, Training, check_lengths, learn_targets
 from softlabel.estimators.parameters import check_parameters, chosen_loss, generator
 from softlabel.losses.base import Loss
 from softlabel.model.layers import Network
 from softlabel.model.predictor import Predictor
+from softlabel.model.rules import Rules
 from softlabel.solvers.early_stopping import SideBySide, Watch, best_epoch, held_out_splits
 from softlabel.solvers.network import NetworkSettings, Trainer, train_for
 from softlabel.solvers.span import Span, network_span
@@ -77,7 +79,15 @@ class _NetworkModel(SoftLabelClassifier):
             self.model_ = replace(model, inputs=model.inputs.remembering(X, None))
         else:
             inputs, options = self.model_.inputs.and_also(X), self.model_.data_options
-            self.model_ = replace(model, inputs=inputs, data_options=options)
+            if self.model_.rules.promises:
+                warnings.warn(
+                    "partial_fit changes the model, so its --coverage, --max-error and --recall "
+                    "no longer hold, and are dropped. To keep them, train again with sl.train.",
+                    InputWarning,
+                    stacklevel=2,
+                )
+            rules = Rules(threshold=self.model_.rules.threshold)
+            self.model_ = replace(model, inputs=inputs, data_options=options, rules=rules)
         return self
 
     def _resumed_trainer(self, data: TrainingSet) -> Trainer:

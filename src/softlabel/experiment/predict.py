@@ -19,7 +19,7 @@ from softlabel.io.sources import is_path
 from softlabel.io.table import counted, listing
 from softlabel.model.decision_table import decision_table
 from softlabel.model.fitted import Model
-from softlabel.model.rule_notes import rule_notes
+from softlabel.model.rule_notes import rule_notes, treatment_of_far_items
 from softlabel.persist.model_file import is_model_file, read_model
 
 
@@ -145,8 +145,8 @@ class Predictions:
         lines = [f"Decided by {self.model.rules}."] if self.model.rules else []
         if far := self.watch.far:
             lines.append(
-                f"Nothing is ruled out or settled for {counted(far, 'item')} far outside "
-                "training. --allow-drift takes them as any others."
+                f"Far outside training, and so {treatment_of_far_items(self.model)}: "
+                f"{counted(far, 'item')}. --allow-drift takes them as any others."
             )
         for question in self.model.heads:
             counts = max(self.items, 1), self.in_sets[question], self.deferred[question]

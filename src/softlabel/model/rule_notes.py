@@ -10,6 +10,12 @@ from softlabel.model.fitted import Model
 from softlabel.model.rules import Policy
 
 
+def treatment_of_far_items(model: Model) -> str:
+    """What the rules do with an item that is unlike those of training."""
+    defers = model.rules.max_error or model.rules.recall
+    return "deferred" if defers else "given a set of all labels"
+
+
 def held_out_notes(model: Model) -> Iterator[str]:
     """What the rules did to the held-out items, and so what to expect of new ones."""
     for question, head in model.heads.items() if model.rules else ():

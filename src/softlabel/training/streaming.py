@@ -83,14 +83,13 @@ def _calibrate(model: Any, held_out: list[_Piece], rng: np.random.Generator) -> 
     """Give the model its calibration and its held-out scores, from a sample of the pieces' rows."""
     share = _MOST_VALUES_TO_CALIBRATE / len(model.classes_) / sum(p.rows for p in held_out)
     parts = []
-    for X, y, weights in _batches(held_out):
+    for X, y, *others in _batches(held_out):
         kept = rng.random(len(y)) < share
-        parts.append(
-            (model.predict_proba(X, allow_drift=True)[kept], y.to_numpy()[kept], weights[kept])
-        )
-    predicted, shares, weights = map(np.concatenate, zip(*parts, strict=True))
+        whole = model.predict_proba(X, allow_drift=True), y.to_numpy(), *others
+        parts.append([part[kept] for part in whole])
+    predicted, shares, weights, groups, votes = map(np.concatenate, zip(*parts, strict=True))
     calibration = fit_calibration(predicted, shares, weights, model.prior_)
-    scores = HeldOut.of(calibration.apply(predicted), shares)
+    scores = HeldOut.of(calibration.apply(predicted), shares, groups, votes)
     adopt(model, model.model_.with_head(calibration=calibration, held_out=scores))
 
 
@@ -110,15 +109,18 @@ def _deal(
                 )
             options, y, items = data.options, data.named_y, item_hashes(data.X, rng)
             # A group, or else an item, has the same slot in every chunk.
-            slots = (items if data.groups is None else _group_hashes(data.groups)) % _PIECES
+            groups = items if data.groups is None else _group_hashes(data.groups)
+            slots = groups % _PIECES
+            votes = np.ones(len(y)) if data.counts is None else data.counts.sum(axis=1)
             weights = np.ones(len(y)) if data.weights is None else data.weights
             totals.append(weights @ data.y)
             largest.append((weights[:, None] * data.y).max(axis=0))
+            whole = data.X, y, weights, groups, votes
             for slot in np.unique(slots).tolist():
                 rows = np.flatnonzero(slots == slot)
                 own = items[rows[:0] if data.groups is None else rows]
                 pieces.append(_Piece(folder / str(len(pieces)), slot, len(rows), own))
-                pieces[-1].path.write_bytes(pickle.dumps((data.X[rows], y[rows], weights[rows])))
+                pieces[-1].path.write_bytes(pickle.dumps([part[rows] for part in whole]))
             advance(len(y))
     return pieces, options, prior_of_totals(np.sum(totals, axis=0), np.max(largest, axis=0))
 
@@ -179,7 +181,9 @@ def _train_until_stalled(
 
 def _train_pass(model: Any, pieces: list[_Piece], number: int, rng: np.random.Generator) -> None:
     with track(f"Pass {number}, items", sum(piece.rows for piece in pieces)) as advance:
-        for X, y, weights in _batches([pieces[index] for index in rng.permutation(len(pieces))]):
+        for X, y, weights, *_ in _batches(
+            [pieces[index] for index in rng.permutation(len(pieces))]
+        ):
             model.partial_fit(X, y, sample_weight=weights)
             advance(len(y))
 
@@ -187,16 +191,18 @@ def _train_pass(model: Any, pieces: list[_Piece], number: int, rng: np.random.Ge
 def _score(model: Any, pieces: list[_Piece]) -> float:
     metric = metrics.named(model.metric)
     total = sum(
-        len(y) * metric(y, model.predict_proba(X, allow_drift=True)) for X, y, _ in _batches(pieces)
+        len(y) * metric(y, model.predict_proba(X, allow_drift=True))
+        for X, y, *_ in _batches(pieces)
     )
     return total / sum(piece.rows for piece in pieces)
 
 
-def _batches(pieces: list[_Piece]) -> Iterator[tuple[pl.DataFrame, pl.DataFrame, Array]]:
+def _batches(pieces: list[_Piece]) -> Iterator[tuple[Any, ...]]:
+    """Inputs, distributions, weights, hashes of groups or else of items, and numbers of votes."""
     # Every n-th piece, so that the batches are of like size and no tiny one comes last.
     n_batches = -(-len(pieces) // _PIECES)
     for first in range(n_batches):
         parts = [pickle.loads(piece.path.read_bytes()) for piece in pieces[first::n_batches]]
-        X, y, weights = zip(*parts, strict=True)
+        X, y, *others = zip(*parts, strict=True)
         inputs = TypedFrame.of(pl.concat(X, how="vertical_relaxed"), X[0].learned)
-        yield inputs, pl.concat(y), np.concatenate(weights)
+        yield inputs, pl.concat(y), *map(np.concatenate, others)
