@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import polars as pl
 
 from softlabel._types import Array, Matrix
+from softlabel.columns.novelty import Gauge
 from softlabel.errors import InputError
 from softlabel.io.numbers import is_gap_word
 from softlabel.io.table import Table, brief, counted, first_true
@@ -34,6 +35,7 @@ class Column:
     gaps: float = 0.0
 
     kind: ClassVar[str]
+    gauge: ClassVar[type[Gauge] | None] = None  # tells values that lie outside training
 
     def __post_init__(self) -> None:
         if not (0 <= self.gaps <= 1 and self._is_sound()):

@@ -74,13 +74,17 @@ class Sizes:
         return cls(*(np.where(tells, each, np.nan) for each in ends))
 
 
+def is_allowed() -> bool:
+    return _is_allowed.get()
+
+
 def checker(sizes: Sizes | None, encoder: "TableEncoder | None") -> Callable[[Any], None]:
     """What refuses a typed frame or a matrix that is unlike training."""
     return partial(_check, sizes, encoder)
 
 
 def _check(sizes: Sizes | None, encoder: "TableEncoder | None", rows: Any) -> None:
-    if _is_allowed.get():
+    if is_allowed():
         return
     found = [] if encoder is None else list(_faults(rows, encoder))
     if sizes is not None and not matrices.is_sparse(rows):
@@ -91,14 +95,6 @@ def _check(sizes: Sizes | None, encoder: "TableEncoder | None", rows: Any) -> No
             f"{' '.join(found[:2])}{more} The predictions would not be as good as they were in "
             "training. Correct the data, or add --allow-drift to go on."
         )
-
-
-def far_rows(rows: Any, usual: Sizes | None) -> Array:
-    """The rows of a typed frame or a matrix with a number far larger than training's."""
-    if usual is None or matrices.is_sparse(rows) or not len(usual.high):
-        return np.zeros(rows.shape[0], bool)
-    values = rows[_numbers(rows)].to_numpy() if hasattr(rows, "columns") else rows
-    return np.asarray((np.abs(values[:, :_MOST_COLUMNS]) > _FAR * usual.high).any(axis=1))
 
 
 def _faults(frame: "pl.DataFrame", encoder: "TableEncoder") -> Iterator[str]:
@@ -125,14 +121,14 @@ def _other_units(rows: Any, usual: Sizes) -> Iterator[str]:
             f"training {usual.low[column]:.3g} to {usual.high[column]:.3g}. Check their unit."
         )
         enough = _FEWEST_ROWS if gap[column] > _FAR else _FEWEST_FOR_SMALL_SHIFTS
-        is_unlikely = _is_unlikely(int(beyond.sum()), len(own), 2 * _TAIL, len(middle))
-        if (is_unlikely and len(own) >= enough) or (is_far[column] and len(own) * is_far.sum() > 1):
+        is_rare = is_unlikely(int(beyond.sum()), len(own), 2 * _TAIL, len(middle))
+        if (is_rare and len(own) >= enough) or (is_far[column] and len(own) * is_far.sum() > 1):
             yield finding
         elif is_far[column]:
             warnings.warn(finding, InputWarning, stacklevel=2)
 
 
-def _is_unlikely(events: int, rows: int, chance: float, columns: int) -> bool:
+def is_unlikely(events: int, rows: int, chance: float, columns: int) -> bool:
     """Whether chance seldom gives so many events in any of the columns."""
     logs = (
         math.lgamma(rows + 1) - math.lgamma(n + 1) - math.lgamma(rows - n + 1)

@@ -13,9 +13,10 @@ from softlabel._types import Array, Matrix
 from softlabel.columns.column import Column
 from softlabel.columns.feature_blocks import MOST_DENSE_LEVELS, Block, views_of
 from softlabel.columns.kinds import KINDS, as_frame
+from softlabel.columns.novelty import Range, Spreads, Subspace
 from softlabel.columns.number import Number, Numbers
 from softlabel.columns.rows import parsed_rows, short_texts
-from softlabel.columns.text import FEW_CHARACTERS, Text, Vocabulary
+from softlabel.columns.text import FEW_CHARACTERS, Text, Vocabulary, Words
 from softlabel.errors import InputError
 from softlabel.io.table import listing
 from softlabel.matrices import View
@@ -277,6 +278,10 @@ RECORDS: dict[str, type] = {
     **{f"{name}-column": kind for name, kind in KINDS.items()},
     "numbers": Numbers,
     "vocabulary": Vocabulary,
+    "range": Range,
+    "spreads": Spreads,
+    "subspace": Subspace,
+    "words": Words,
     "embedding": Embedding,
     "embedded": Embedded,
     "pretrained": Pretrained,

@@ -1,5 +1,7 @@
 """What a model takes: from raw rows to features, and what it recalls of its training rows."""
 
+import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -12,10 +14,15 @@ from softlabel._types import Array, Matrix
 from softlabel.columns import drift, wild
 from softlabel.columns.checking import checked_matrix, is_frame
 from softlabel.columns.column import Column
-from softlabel.columns.encoder import TableEncoder
+from softlabel.columns.encoder import Step, TableEncoder, number_matrix
+from softlabel.columns.novelty import Gauge, Range, Spreads, Subspace, sample_of
+from softlabel.columns.number import Number
+from softlabel.columns.repeats import group_codes, repeated_items
 from softlabel.columns.rows import are_records, parsed_rows
 from softlabel.columns.seen import Seen
-from softlabel.errors import InputError
+from softlabel.errors import InputError, InputWarning
+
+_ROWS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True)
@@ -28,6 +35,7 @@ class ModelInputs:
         bounds: What the values of a matrix are drawn into, if training had wild ones.
         seen: Knows the training items again.
         sizes: How large the numbers of training were.
+        ranges: How far from training new rows of the same source lie.
     """
 
     count: int = 0
@@ -35,6 +43,7 @@ class ModelInputs:
     bounds: Array | None = None
     seen: Seen | None = None
     sizes: drift.Sizes | None = None
+    ranges: tuple[Range, ...] = ()
 
     def __post_init__(self) -> None:
         wild.check_bounds(self.bounds, self.count)
@@ -69,25 +78,73 @@ class ModelInputs:
 
     def check_like_training(self, X: Any) -> None:
         """Refuse rows that, as a whole, are too unlike training for a promise to hold."""
-        if self.count:
-            drift.checker(self.sizes, self.encoder)(self.typed(X))
+        if not self.count or drift.is_allowed():
+            return
+        rows = self.typed(X)
+        with warnings.catch_warnings(action="ignore", category=InputWarning):  # predicting warns
+            drift.checker(self.sizes, self.encoder)(rows)
+            for one in self._ranges_for(rows):
+                sample = rows[sample_of(np.arange(rows.shape[0]), one.gauge.most_rows)]
+                if fault := one.fault(self._gauged(sample, one.column)):
+                    raise InputError(
+                        f"{fault} What the rules promise holds only for items like those of "
+                        "training. Train on some of these, or add --allow-drift to go on."
+                    )
 
     def far_rows(self, X: Any) -> Array:
         """A mask of the rows that lie far outside training, each judged by itself."""
-        if not self.count:
-            return np.zeros(len(X), bool)
-        return drift.far_rows(self.typed(X), self.sizes)
+        rows = self.typed(X) if self.count else X
+        far = np.zeros(matrices.count_rows(rows), bool)
+        for one in self._ranges_for(rows):
+            for part in matrices.row_slices(len(far), _ROWS_AT_ONCE):
+                far[part] |= one.far_rows(self._gauged(rows[part], one.column))
+        return far
 
     def remembering(self, X: Any, groups: Any) -> Self:
         """These inputs, able to know the training rows again, and rows that are unlike them."""
         if not self.count:
             return self
         rows = self.typed(X)
-        return replace(self, seen=Seen.of(rows, groups), sizes=drift.Sizes.of(rows))
+        ranges = () if matrices.is_sparse(rows) else filter(None, self._ranges_of(rows, groups))
+        seen, sizes = Seen.of(rows, groups), drift.Sizes.of(rows)
+        return replace(self, seen=seen, sizes=sizes, ranges=tuple(ranges))
 
     def and_also(self, X: Any) -> Self:
         """The same, for a model that has gone on to learn from more rows."""
         return replace(self, seen=self.seen and self.seen.and_also(self.typed(X)))
+
+    def _ranges_of(self, rows: Any, groups: Any) -> Iterator[Range | None]:
+        """One for each column with a gauge, for each image's features, and for all the numbers."""
+        gauges: dict[str | None, type[Gauge] | None] = {c.name: c.gauge for c in self.columns}
+        gauges |= dict.fromkeys(self._image_steps, Subspace)
+        gauges[None] = Spreads if not self.encoder or "number" in self.encoder.kinds else None
+        codes = repeated_items(rows) if groups is None else group_codes(groups, len(rows))
+        codes = np.arange(len(rows)) if codes is None else codes
+        for column, gauge in gauges.items():
+            if gauge is not None:
+                sample = sample_of(codes, gauge.most_rows)
+                yield Range.of(column, gauge, self._gauged(rows[sample], column), codes[sample])
+
+    @property
+    def _image_steps(self) -> dict[str, Step]:
+        """For each image column, the first step that reads it alone."""
+        images = {(one.name,) for one in self.columns if one.kind == "image"}
+        steps = self.encoder.steps[::-1] if self.encoder else ()
+        return {step.columns[0]: step for step in steps if step.columns in images}
+
+    def _ranges_for(self, rows: Any) -> tuple[Range, ...]:
+        return self.ranges if self.ranges and rows.shape[0] else ()
+
+    def _gauged(self, rows: Any, column: str | None) -> Any:
+        """What a gauge sees. A number that training drew in as wild is known to the model."""
+        if self.encoder is None:
+            return matrices.dense(wild.within(rows, self.bounds))
+        if column is None:
+            numbers, bounds = self.encoder.of_kind(Number), self.encoder.numbers.bounds
+            own = None if bounds is None else bounds[:, : len(numbers)]
+            return wild.within(number_matrix(rows, numbers), own)
+        step = self._image_steps.get(column)
+        return rows[column] if step is None else step.transform(rows, False)
 
     def _rows(self, X: Any, name: str) -> Any:
         """Frames and records are matched by name, and arrays by position."""

@@ -12,6 +12,7 @@ import polars as pl
 
 from softlabel._types import Array, Matrix
 from softlabel.columns.column import FEW_VALUES, Column, Dialect
+from softlabel.columns.novelty import Gauge
 from softlabel.errors import InputError
 from softlabel.io.spellings import as_text
 from softlabel.io.table import Table, composed
@@ -33,6 +34,9 @@ _FEWEST_LETTERS = 3  # with fewer, as in an emoticon, the punctuation is the tex
 _MOST_CHARACTERS = 5_000_000
 # Up to this many characters, looking terms up in Python is quicker than setting up joins in polars.
 FEW_CHARACTERS = 2000
+_LETTERS = rf"{_UNSPACED_SCRIPTS}|[\p{{L}}\p{{M}}--{_UNSPACED_SCRIPTS}]+"
+_NO_LANGUAGE = r"https?://\S+|www\.\S+|\B@\w+"
+_OTHER_RATE = 4  # a part of training with over a quarter of its texts uses no word so much more
 
 
 @dataclass(frozen=True)
@@ -88,6 +92,61 @@ class Vocabulary:
 
 
 @dataclass(frozen=True)
+class Words(Gauge):
+    """For text: the share of its letters in words that training did not know.
+
+    `counts` says how many of its `texts` had each of the `words`, and is never 1.
+    """
+
+    words: tuple[str, ...]
+    counts: Array
+    texts: int
+
+    most_rows, margin, least = 5000, 0.0, (0.3, 0.5, 0.06)
+    finding = "have many words that training did not, as in another language or subject"
+    shift_finding = "uses other words than in training, as do texts of another source or subject"
+
+    @classmethod
+    def prepared(cls, values: pl.Series) -> pl.Series:
+        """Each text's distinct words, of its start."""
+        text = _clean(values.str.head(FEW_CHARACTERS)).str.replace_all(_NO_LANGUAGE, " ")
+        return text.str.extract_all(_LETTERS).list.unique().list.sort().rename("word")
+
+    @classmethod
+    def fit(cls, values: pl.Series) -> Self:
+        counts, texts = _texts_with_each(values)
+        common = counts.filter(pl.col("count") > 1).sort("word")
+        return cls(tuple(common["word"]), common["count"].to_numpy(), texts)
+
+    def distances(self, values: pl.Series) -> Array:
+        """Letters are added to each text, since a few unknown words are often names."""
+        found = values.to_frame().with_row_index("row").explode("word").drop_nulls()
+        rows, letters = found["row"].to_numpy(), found["word"].str.len_bytes().to_numpy()
+        is_new = ~found["word"].is_in(self._known["word"].implode()).to_numpy()
+        new, every = (np.bincount(rows, own, len(values)) for own in (letters * is_new, letters))
+        return np.asarray(new / (every + 12))
+
+    def shift(self, values: pl.Series) -> float:
+        """The share of the words here that are surely far rarer in training, plus the reverse."""
+        counts, texts = _texts_with_each(values)
+        both = counts.join(self._known, on="word", how="full").select("count", "known")
+        here, there = both.fill_null(0).to_numpy().T
+        share = 0.0
+        for own, size, other, other_size in (
+            (here, texts, there, self.texts),
+            (there, self.texts, here, texts),
+        ):
+            lowest, highest = own - 1.5 * np.sqrt(own), other + 1.5 * (1 + np.sqrt(other))
+            is_own = (own >= 4) & (lowest * other_size > _OTHER_RATE * highest * size)
+            share += own[is_own].sum() / max(own.sum(), 100)
+        return share
+
+    @cached_property
+    def _known(self) -> pl.DataFrame:
+        return pl.DataFrame({"word": pl.Series(self.words, dtype=pl.String), "known": self.counts})
+
+
+@dataclass(frozen=True)
 class Text(Column):
     """Text. Its features are those of its `vocabularies` side by side, with equal weight.
 
@@ -97,7 +156,7 @@ class Text(Column):
     vocabularies: tuple[Vocabulary, ...] = ()
     embedding: Embedding | None = None
 
-    kind = "text"
+    kind, gauge = "text", Words
 
     @classmethod
     def suits(cls, sample: pl.Series) -> bool:
@@ -187,6 +246,12 @@ class Text(Column):
 
 def _clean(texts: _Texts) -> _Texts:
     return texts.cast(pl.String).fill_null("").str.normalize("NFKC").str.to_lowercase()
+
+
+def _texts_with_each(words: pl.Series) -> tuple[pl.DataFrame, int]:
+    """How many different texts have each word, and how many there are."""
+    different = words.filter(words.list.join(" ").is_first_distinct() & (words.list.len() > 0))
+    return different.explode().drop_nulls().value_counts(), len(different)
 
 
 def _without_copies(texts: pl.Series) -> pl.Series:

@@ -20,6 +20,7 @@ _LONGEST_WAIT_SECONDS = 60
 # A service that answers one row at a time would otherwise fill the disk.
 _FEWEST_TO_KEEP = 8
 _on_disk = ContextVar("features_on_disk", default=True)
+_last: dict[tuple[object, ...], Array] = {}
 
 
 @contextmanager
@@ -40,9 +41,26 @@ def cached_rows(
     `model` must name all that decides the rows. The cache holds a digest of each text or image
     file, never its content.
     """
-    if len(inputs) < _FEWEST_TO_KEEP:
-        return embed(list(inputs))
     keys = {one: _digest(one, kind) for one in dict.fromkeys(inputs)}
+    if len(inputs) >= _FEWEST_TO_KEEP and _on_disk.get():
+        return _stored_rows(model, kind, inputs, keys, embed)
+    # Images are asked for again at once, to see whether they lie outside training.
+    asked = model, *map(keys.__getitem__, inputs)
+    if (rows := _last.get(asked)) is None:
+        is_few = len(inputs) < _FEWEST_TO_KEEP
+        rows = embed(list(inputs)) if is_few else _stored_rows(model, kind, inputs, keys, embed)
+        _last.clear()
+        _last.update({asked: rows} if kind == "image" else {})
+    return rows.copy()
+
+
+def _stored_rows(
+    model: str,
+    kind: str,
+    inputs: Sequence[str],
+    keys: dict[str, bytes],
+    embed: Callable[[list[str]], Array],
+) -> Array:
     with closing(_connect(model) if _on_disk.get() else _opened(":memory:")) as store:
         query = "SELECT features FROM rows WHERE key = ?"
         found = {key: store.execute(query, (key,)).fetchone() for key in keys.values()}

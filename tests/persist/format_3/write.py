@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from PIL import Image
 
 from softlabel.cli import main
 
@@ -18,6 +19,7 @@ WORDS = ["awful", "dull", "fine", "lovely", "superb"]
 CASES = {
     "table": "--vote grade --ignore spam --ordered low,mid,high",
     "questions": "--questions grade,spam --method sa-bfgs",
+    "embedded": "--vote spam --features size --image photo --pretrained --method sa-bfgs",
     "rules": "--vote grade --features size,colour --method sa-bfgs --coverage 0.8 --max-error 0.4 "
     "--threshold high=0.4 --recall low=0.7",
 }
@@ -37,15 +39,23 @@ def rows(n, seed):
     })  # fmt: skip
 
 
+def with_photos(frame, folder, count):
+    """Each row gets one of so many pictures of a few coloured blocks."""
+    for n, pixels in enumerate(np.random.default_rng(count).integers(256, size=(count, 2, 2, 3))):
+        Image.fromarray(pixels.astype(np.uint8)).save(folder / f"{n}.png")
+    return frame.with_columns(photo=pl.format("{}.png", pl.int_range(pl.len()) % count))
+
+
 def run(command):
     assert main(shlex.split(command)) == 0
 
 
 if __name__ == "__main__":
-    rows(5, seed=1).drop("grade", "spam").write_csv(FOLDER / "later.csv")
+    with_photos(rows(5, seed=1), FOLDER, 1).drop("grade", "spam").write_csv(FOLDER / "later.csv")
     with tempfile.TemporaryDirectory() as scratch:
-        rows(120, seed=0).write_csv(train := Path(scratch, "train.csv"))
         for name in sys.argv[1:]:
-            stem = FOLDER / name
+            stem, train, frame = FOLDER / name, Path(scratch, "train.csv"), rows(120, seed=0)
+            has_photos = "--image" in CASES[name]
+            (with_photos(frame[:30], Path(scratch), 30) if has_photos else frame).write_csv(train)
             run(f"fit '{train}' {CASES[name]} -o '{stem}.slm' --overwrite")
             run(f"predict '{stem}.slm' '{FOLDER}/later.csv' -o '{stem}.csv' --overwrite")
