@@ -79,3 +79,19 @@ def test_exif_rotation_is_honoured(tmp_path):
 )
 def test_grey_deep_and_transparent_files_look_as_they_should(tmp_path, image, expected):
     assert opened(image, tmp_path / "a.png").tolist() == [[[expected] * 3]]
+
+
+@pytest.mark.parametrize(("dtype", "white"), [(np.uint16, 4095), (np.int32, 255)])
+def test_grey_that_uses_few_of_its_bits_is_not_black(tmp_path, dtype, white):
+    image = Image.fromarray(np.array([[0, white // 3, white]], dtype))
+    assert opened(image, tmp_path / "a.tif")[0, :, 0].tolist() == [0, 85, 255]
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "a.tif"])
+def test_a_picture_is_turned_once_whatever_its_other_tags(tmp_path, name):
+    exif = Image.Exif()
+    exif[0x112], exif[0x131] = 6, "72"
+    Image.new("RGB", (8, 4)).save(path := tmp_path / name, exif=exif)
+    if name == "a.jpg":  # the text becomes the resolution, which should be a fraction
+        path.write_bytes(path.read_bytes().replace(b"\x01\x31\x00\x02", b"\x01\x1a\x00\x02", 1))
+    assert images.open_image(str(path)).size == (4, 8)

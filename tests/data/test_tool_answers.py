@@ -186,3 +186,18 @@ def test_appens_aggregated_report():
     report = {"_unit_id": range(N), "mood": VOTES[:, 0], "mood:confidence": RNG.random(N)}
     data = read(pl.DataFrame(report | {"orig_mood": VOTES[:, 1], "text": TEXT}))
     assert (data.labels, data.features) == (["civil", "rude"], ["text"])
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["1 = Dull", "2", "3", "4 = Vivid"],
+        ["Worst (-1)", "0", "Best (1)"],
+        ["-2 - no", "-1 - hardly", "1 - mostly", "2 - yes"],
+        ["Strongly disagree", "2", "3", "Strongly agree"],
+    ],
+)
+def test_a_scale_with_words_at_its_ends_keeps_its_order(labels):
+    data = read(pl.DataFrame({"v": labels[::-1]}), vote="v")
+    assert (data.labels, data.notes) == (labels, [])
+    assert read(pl.DataFrame({"v": labels}), vote="v", ordered="5..-2").labels == labels[::-1]

@@ -11,6 +11,7 @@ _MOST_LABELS = 200
 _SAMPLE_ROWS = 5000
 _ENOUGH_ROWS = 20
 GLANCE_ROWS = 2000
+REMARKS = "(comment|reason|explanation|rationale|justification|note)s?"  # on a vote
 _ID_NAME = re.compile(
     r"(?i:(?:^|[\W_])(?:id|uid|uuid|guid|hash|isbn\d*))$|[a-z]I[dD]$|[A-Z]Id$|(?i:^id[\W_])"
 )
@@ -45,7 +46,8 @@ def has_voter_name(name: str) -> bool:
 
 def is_vote_name(name: str) -> bool:
     words = r"(vote|label|rating|answer|response|choice|judge?ment|annotation|grade|verdict)s?"
-    return has_word(name, f"{words}|class|target|sentiment") and not is_about_the_work(name)
+    words += "|class|target|sentiment|multilabel"
+    return has_word(name, words) and not is_about_the_work(name)
 
 
 def is_expert_name(name: str) -> bool:
@@ -72,6 +74,12 @@ def voter_rank(name: str) -> int:
         if re.fullmatch(rf"(?i)(.*[\W_])?({words}){key}", name):
             return rank
     return 0
+
+
+def is_respondent_name(name: str) -> bool:
+    """A name for the person who filled in a form."""
+    people = r"(respondent|response|participant|subject|subj|prolific|person)[\W_]*(p?id|no|number)"
+    return voter_rank(name) > 0 or re.fullmatch(rf"(?i){people}|subject|pid", name) is not None
 
 
 def is_item_name(name: str) -> bool:

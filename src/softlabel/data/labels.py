@@ -17,9 +17,14 @@ from softlabel.io.notes import Note
 from softlabel.io.numbers import GAP_WORDS, as_number
 from softlabel.io.spellings import label_key as label_key
 from softlabel.io.spellings import merge_spellings
-from softlabel.io.table import fold, listing, nearest
+from softlabel.io.table import by_number, fold, listing, nearest
 
 _MOST_NAMED = 200
+_ANCHORED = re.compile(
+    r"(?s)\(?([-+]?\d{1,3})(?:\)\s*|\s*[=:.(\n]\s*|\s*[-\u2013]\s*|\s+)[^\W\d]\D*"
+    r"|\D*[^\W\d][\s=:(]+(?:- )?([-+]?\d{1,3})\)?"
+)
+_LOW_END = r"\b(not at all|never|poor|bad|low|least|dis\w+|un(?!sure|known|decided|clear)\w+)\b"
 
 
 class Labelling(NamedTuple):
@@ -46,9 +51,30 @@ class Labelling(NamedTuple):
 
 
 def label_values(labels: Sequence[str]) -> Array | None:
-    """The labels as numbers, if they all are."""
-    values = [as_number(label) for label in labels]
-    return None if None in values else np.array(values, float)
+    """The labels as numbers, if they all are, or are a scale of numbers with words at its ends."""
+    points = scale_points(labels)
+    is_scale = len(points) == len(labels) and any(as_number(n) is not None for n in labels)
+    return np.array([points[label] for label in labels]) if is_scale else None
+
+
+def scale_points(labels: Sequence[str]) -> dict[str, float]:
+    """The number of each label that has one: `2`, `1 = Dull` or `Vivid (5)`.
+
+    Words with no number, around 2, 3 and 4, have one if it is plain which is the low end.
+    """
+    points = {label: n for label in labels if (n := as_number(label)) is not None}
+    words = [label for label in labels if label not in points]
+    found = {label: _ANCHORED.fullmatch(label) for label in words}
+    anchors = {label: float(one[1] or one[2]) for label, one in found.items() if one}
+    are_apart = len({*anchors.values()} - {*points.values()}) == len(anchors) > 0
+    is_spelled_out = len(anchors) == len(words) and all(one and one[1] for one in found.values())
+    if are_apart and (points or is_spelled_out):
+        return points | anchors
+    lows = [label for label in words if re.search(_LOW_END, fold(label))]
+    is_inner = len(points) > 1 and sorted(points.values()) == list(range(2, len(points) + 2))
+    if is_inner and (len(words), len(lows)) == (2, 1) and not _no_votes(words):
+        points |= {label: 1.0 if label in lows else len(points) + 2.0 for label in words}
+    return points
 
 
 def choose_labels(
@@ -102,9 +128,14 @@ def unmatched(text: str, name: str, others: Sequence[str]) -> Note:
 
 def _odd_labels(labels: list[str]) -> list[str]:
     """Labels that often stand for no vote, and a few words among ratings."""
-    words = [label for label in labels if as_number(label) is None]
+    points = scale_points(labels)
+    words = [label for label in labels if label not in points]
     if 2 * len(words) < len(labels):
-        return words + _missing_codes([label for label in labels if label not in words])
+        return words + _missing_codes([label for label in labels if label in points])
+    return _no_votes(words)
+
+
+def _no_votes(words: list[str]) -> list[str]:
     return [label for label in words if fold(label) in (*GAP_WORDS, "skip", "skipped")]
 
 
@@ -118,10 +149,11 @@ def _missing_codes(numbers: list[str]) -> list[str]:
 def _in_order(labels: Iterable[str]) -> list[str]:
     """Numbers by value, then words by the alphabet, with `9 stars` before `10 stars`."""
 
+    points = scale_points(labels := list(labels))
+
     def place(label: str) -> tuple[bool, float, str, str]:
-        value = as_number(label)
-        padded = re.sub(r"\d+", lambda digits: digits[0].zfill(12), fold(label))
-        return value is None, value or 0.0, padded, label
+        value = points.get(label)
+        return value is None, value or 0.0, by_number(fold(label)), label
 
     return sorted(labels, key=place)
 

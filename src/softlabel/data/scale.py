@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from softlabel._types import Array
-from softlabel.data.labels import Labelling, label_key, label_values
+from softlabel.data.labels import Labelling, label_key, label_values, scale_points
 from softlabel.data.options import DataOptions
 from softlabel.errors import InputError
 from softlabel.io.numbers import as_number
@@ -91,7 +91,7 @@ def _between(first: str, last: str, labels: list[str], *, are_columns: bool) -> 
     """The labels of a range, which follows their numbers, or else the order of their columns."""
     start, end = as_number(first), as_number(last)
     if start is not None and end is not None:
-        values = {label: value for label in labels if (value := as_number(label)) is not None}
+        values = scale_points(labels)
         inside = [label for label in values if min(start, end) <= values[label] <= max(start, end)]
         return sorted(inside, key=values.__getitem__, reverse=start > end)
     numbered = numbered_columns(labels)

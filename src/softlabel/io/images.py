@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image
 
 from softlabel.errors import InputError
 
@@ -14,6 +14,12 @@ MOST_PIXELS = 80_000_000
 # Models look at a few hundred pixels a side, and a batch of whole photographs would fill memory.
 _LONGEST_SIDE = 1024
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "PPM")
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT, 3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM, 5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270, 7: Image.Transpose.TRANSVERSE, 8: Image.Transpose.ROTATE_90,
+}  # fmt: skip
+_DEPTHS = (8, 10, 12, 14, 16)  # in bits
 
 
 def check_image(path: str) -> None:
@@ -26,7 +32,10 @@ def check_image(path: str) -> None:
 def open_image(path: str) -> Any:
     """The image upright, in 8-bit colour, on white where it is transparent."""
     with _opened(path) as stored:
-        image = ImageOps.exif_transpose(stored)
+        stored.load()  # which turns a TIFF file
+        # ImageOps.exif_transpose would also write the tags again, and fail on a mistyped one.
+        turn = _TURNS.get(stored.getexif().get(ExifTags.Base.Orientation))
+        image = stored.copy() if turn is None else stored.transpose(turn)
         if image.mode.startswith(("I", "F")):
             image = _to_8_bits(image)
         if image.has_transparency_data:
@@ -38,9 +47,13 @@ def open_image(path: str) -> Any:
 
 
 def _to_8_bits(image: Any) -> Any:
-    """Pillow's own conversion would clip every grey above 255 to white."""
+    """Pillow's own conversion would clip every grey above 255 to white.
+
+    A file seldom says how many of its bits are in use, so the fewest that hold its values are.
+    """
     values = np.nan_to_num(np.asarray(image, np.float32))
-    white = max(values.max(), 1 if image.mode == "F" else 65535)
+    whites = [1] if image.mode == "F" else [2**bits - 1 for bits in _DEPTHS]
+    white = next((white for white in whites if white >= values.max()), values.max())
     return Image.fromarray(np.clip(values / white * 255, 0, 255).round().astype(np.uint8))
 
 

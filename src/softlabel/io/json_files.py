@@ -17,7 +17,7 @@ from softlabel.errors import InputError
 from softlabel.io.frames import series_of
 from softlabel.io.layout import Layout
 from softlabel.io.limits import MAX_COLUMNS, MAX_NESTING, is_too_sparse, too_deep
-from softlabel.io.table import Table, brief, squeeze
+from softlabel.io.table import Table, brief, by_number, squeeze
 
 _BATCH_ROWS = 50_000
 _RECORD_START = re.compile(r"""\[?\s*\{\s*["']""")
@@ -180,7 +180,7 @@ def _records(document: Any, wanted: set[str]) -> list[Any]:
     # Records may each lack some of s1, s2, ..., and a range of those should still hold them all.
     keys = {key for record in values for key in record}
     is_series = not is_even and len({re.sub(r"\d+", "0", key) for key in keys}) == 1
-    order = sorted(keys, key=lambda key: [*map(int, re.findall(r"\d+", key))]) if is_series else []
+    order = sorted(keys, key=by_number) if is_series else []
     records = [{"id": key} | record for key, record in document.items()]
     return [dict.fromkeys(["id", *order]) | records[0], *records[1:]]
 

@@ -27,7 +27,7 @@ from softlabel.io.json_files import read_json
 from softlabel.io.layout import Layout
 from softlabel.io.limits import MAX_NESTING, check_unpacked, too_deep
 from softlabel.io.matlab import load_matlab
-from softlabel.io.table import Table, nearest, squeeze
+from softlabel.io.table import Table, by_number, nearest, squeeze
 from softlabel.io.workbooks import read_sheet, sheet_titles
 
 _BINARY_SUFFIXES = (".xlsx", ".xls", ".ods", ".parquet", ".npy", ".npz", ".mat")
@@ -209,7 +209,7 @@ def parquet_files(folder: Path) -> list[Path]:
 
 
 def _in_order(files: Iterable[Path]) -> list[Path]:
-    return sorted(files, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))
+    return sorted(files, key=lambda file: by_number(str(file)))
 
 
 def scan_part(file: Path, folder: Path) -> pl.LazyFrame:

@@ -179,7 +179,8 @@ class Table:
         while pending:
             name = self._next_name(pending)
             first, dots, last = name.partition("..")
-            if name in self or not (first and dots and last):
+            first, last = self._ends(name) or (first, last)
+            if not (first and dots and last) or self.lookup(name):
                 found.append(self.find(name, option))
                 continue
             ends = [self.columns.index(self.find(end.strip(), option)) for end in (first, last)]
@@ -196,13 +197,21 @@ class Table:
             refuse_patterns([column])
         return column
 
+    def _ends(self, text: str) -> tuple[str, str] | None:
+        """The two columns of a range, whose own names may have full stops."""
+        cuts = (found.start() for found in re.finditer(r"(?=\.\.)", text))
+        pairs = ((text[:cut].strip(), text[cut + 2 :].strip()) for cut in cuts)
+        return next((pair for pair in pairs if all(map(self.lookup, pair))), None)
+
     def _next_name(self, pending: list[str]) -> str:
         """Take a name off the list, mending one that was split at its own commas."""
         size = 1
         if pending[0] not in self:
             with_commas = {squeeze(column) for column in self.columns if "," in column}
-            sizes = range(2, min(len(pending), 8) + 1)
-            size = next((n for n in sizes if squeeze(",".join(pending[:n])) in with_commas), 1)
+            sizes = range(2, min(len(pending), 16) + 1)
+            whole = {n: ",".join(pending[:n]) for n in (1, *sizes) if with_commas}
+            fits = (n for n, s in whole.items() if squeeze(s) in with_commas or self._ends(s))
+            size = next(fits, 1)
         return ", ".join(pending.pop(0) for _ in range(size))
 
 
@@ -229,6 +238,11 @@ def _by_spelling(names: tuple[str, ...], spelling: Callable[[str], str]) -> dict
     for name in names:
         index.setdefault(spelling(name), []).append(name)
     return index
+
+
+def by_number(name: str) -> str:
+    """A key that sorts `part-2` before `part-10`."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)
 
 
 def is_pattern(name: str) -> bool:

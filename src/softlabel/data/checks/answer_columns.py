@@ -10,6 +10,7 @@ import numpy as np
 
 from softlabel.data.column_heuristics import (
     GLANCE_ROWS,
+    REMARKS,
     has_voter_name,
     has_word,
     is_sentences,
@@ -22,7 +23,6 @@ from softlabel.errors import InputError
 from softlabel.io.table import Table
 
 _OF_ANSWERS = {"confidence", "conf", "agreement", "disagreement", "tally"}
-_REMARKS = "(comment|reason|explanation|rationale|justification|note)s?"
 _FILLERS = {
     "label", "labels", "vote", "votes", "answer", "annotation", "annotator", "annotators", "rater",
     "human", "crowd", "mean", "avg", "old", "score", "level", "rate", "is", "of", "the",
@@ -34,6 +34,7 @@ def from_the_answers(table: Table, options: DataOptions) -> list[str]:
     votes = set(options.vote_columns)
     own = set(words_of(options.vote)) if options.vote else set[str]()
     found = [name for name in table.columns if _describes_answers(set(words_of(name)), own)]
+    found += [n for n in table.columns if is_vote_name(n) and holds_lists(table.frame[n][:100])]
     if options.vote:
         found += _in_the_same_record(table, options.vote) + _lists_alike(table, options.vote)
     elif len(options.annotators) > 1:
@@ -88,7 +89,7 @@ def _by_the_same_people(table: Table, annotators: tuple[str, ...]) -> list[str]:
     people = {token for token, n in uses.items() if n == 1 and re.search(r"\D.", token)}
     theirs = [name for name in table.columns if tokens[name] & people or has_voter_name(name)]
     # A text may be what they judged, as `model_reply` is beside `model_vote`.
-    return [name for name in theirs if has_word(name, _REMARKS) or not _is_text(table, name)]
+    return [name for name in theirs if has_word(name, REMARKS) or not _is_text(table, name)]
 
 
 def _is_text(table: Table, name: str) -> bool:

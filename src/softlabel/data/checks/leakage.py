@@ -112,11 +112,10 @@ def _totals(columns: Sequence[pl.Series], raw: Array) -> list[str]:
 
 def _single_votes(columns: Sequence[pl.Series], raw: Array) -> list[str]:
     """The columns of a family, or of a run, whose values add up to the counts."""
-    shares = raw[:_GLANCE] / raw[:_GLANCE].sum(axis=1, keepdims=True)
-    split = np.flatnonzero((shares > 0).sum(axis=1) > 1)
+    split = np.flatnonzero(np.count_nonzero(raw[:50_000], axis=1) > 1)[:_GLANCE]
     if len(split) < 3 or len(columns) > _MOST_VOTERS:
         return []
-    shares = shares[split].round(2)
+    shares = raw[split] / raw[split].sum(axis=1, keepdims=True)
     plain = [c for c in columns if c.dtype.is_float() or c.dtype in (pl.String, pl.Categorical)]
     cells = {c.name: as_text(c.gather(split)).fill_null("").to_list() for c in plain}
     families: dict[object, list[str]] = {}

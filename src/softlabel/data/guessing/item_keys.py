@@ -8,8 +8,10 @@ import polars as pl
 
 from softlabel.data.column_heuristics import (
     GLANCE_ROWS,
+    REMARKS,
     has_id_name,
     has_voter_name,
+    has_word,
     is_about_the_work,
     is_item_name,
     is_sentences,
@@ -94,6 +96,7 @@ def _is_content(cells: pl.Series, answers: list[str]) -> bool:
     """Whether a column is none of the things that go with a single vote."""
     name = cells.name
     is_of_vote = name in answers or has_id_name(name) or may_hold_counts(name)
+    is_of_vote = is_of_vote or (has_word(name, REMARKS) and not has_word(name, "comment"))
     return not (is_of_vote or is_about_the_work(name) or is_times(cells) or holds_lists(cells))
 
 

@@ -149,7 +149,8 @@ def _by_question(results: list[dict[str, Any]]) -> dict[str, list[Any]]:
     found: dict[str, list[Any]] = {}
     for result in results:
         value = result.get("value") or {}
-        if (answers := labels_in(value)) is not None or "labels" in value:
+        is_region = any(key.endswith("labels") for key in value)
+        if (answers := labels_in(value)) is not None or is_region:
             if answers is None or result.get("item_index") is not None:
                 answers = []
             found.setdefault(str(result.get("from_name", "vote")).strip(), []).extend(answers)
