@@ -78,6 +78,13 @@ class Number(Column):
         self._refuse_shares(table, cells, values)
         return values if is_sound else _finite(table, cells, values)
 
+    def rescaled(self, values: pl.Series, read_as: "Number") -> pl.Series:
+        """Values of another reading, which took their unit off, as if they still had it."""
+        written = 100 * values if read_as.unit == FRACTION else values
+        unit = pl.lit("%" if read_as.unit == FRACTION else read_as.unit, pl.String)
+        units = pl.select(pl.when(values.is_not_null()).then(unit)).to_series()
+        return self._on_scale(Table.of(values.to_frame(), "X", first=0), written, written, units)
+
     def fit(self, values: pl.Series) -> Self:
         sizes = np.abs(values.to_numpy())  # NumPy starts sooner, which wide tables need
         sizes = sizes[sizes > 0]

@@ -39,6 +39,10 @@ def parsed_rows(rows: Any, columns: Sequence[Column]) -> pl.DataFrame:
     """The values of the input columns. Nothing in other columns can cause an error."""
     frame = pl.DataFrame(_input_cells(rows, [one.name for one in columns]))
     learned = rows.learned if isinstance(rows, TypedFrame) else {}
+    for one in columns:
+        other = learned.get(one.name)
+        if isinstance(one, Number) and isinstance(other, Number) and one.unit != other.unit:
+            frame = frame.with_columns(one.rescaled(frame[one.name], other))
     raw = [one for one in columns if type(learned.get(one.name)) is not type(one)]
     are_plain = all(isinstance(one, Number) and one.unit != "%" for one in columns)
     if not raw or (are_plain and holds_finite_floats(frame)):
