@@ -26,8 +26,10 @@ if TYPE_CHECKING:
     from softlabel.errors import InputError, InputWarning, MissingExtraError
     from softlabel.estimators import *  # noqa: F403
     from softlabel.experiment.compare import compare
+    from softlabel.experiment.estimate import estimate
     from softlabel.experiment.evaluate import evaluate
     from softlabel.experiment.explain import explain
+    from softlabel.experiment.judges import judges
     from softlabel.experiment.review import review
     from softlabel.model.fitted import Model
     from softlabel.persist.model_file import load, save
@@ -41,8 +43,9 @@ __all__ = [
     "ForestClassifier", "InputError", "InputWarning", "KernelClassifier", "LinearClassifier",
     "MissingExtraError", "Model", "NetworkClassifier", "PT_Bayes", "PriorClassifier",
     "SoftLabelClassifier", "SoftLabelWrapper", "StructRF", "compare", "consensus", "datasets",
-    "enhancement", "evaluate", "explain", "incomplete", "load", "losses", "make", "methods",
-    "metrics", "model_selection", "normalize", "plot", "read", "review", "save", "theory", "train",
+    "enhancement", "estimate", "evaluate", "explain", "incomplete", "judges", "load", "losses",
+    "make", "methods", "metrics", "model_selection", "normalize", "plot", "read", "review", "save",
+    "theory", "train",
 ]  # fmt: skip
 
 _MODULES = (
@@ -58,8 +61,10 @@ _HOMES = {
     "Model": "model.fitted",
     "compare": "experiment.compare",
     "consensus": "annotators.consensus",
+    "estimate": "experiment.estimate",
     "evaluate": "experiment.evaluate",
     "explain": "experiment.explain",
+    "judges": "experiment.judges",
     "load": "persist",
     "normalize": "targets",
     "read": "data",

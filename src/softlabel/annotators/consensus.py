@@ -14,6 +14,7 @@ from softlabel._progress import say
 from softlabel._types import Array
 from softlabel.annotators.annotator_table import annotator_table
 from softlabel.annotators.crossfit import Crossfit
+from softlabel.annotators.judged import Chances, with_people_upheld
 from softlabel.crowd.blend import blend, with_doubt
 from softlabel.crowd.crowd_fit import Fit
 from softlabel.crowd.lone_votes import with_lone_votes_upheld
@@ -37,9 +38,11 @@ class Found(NamedTuple):
 
     data: Data
     probabilities: Array
-    judge: Fit | Panel
+    judge: Fit | Panel | Data  # the voted items, where judges helped to label more
 
     def annotators(self) -> pl.DataFrame:
+        if isinstance(self.judge, Data):
+            return consensus(replace(self.judge, judges=None)).annotators
         fit = self.judge if isinstance(self.judge, Fit) else pooled(self.judge)
         return annotator_table(self.data, fit)
 
@@ -128,6 +131,9 @@ class Consensus:
             chosen = targets.top_label(probabilities)
             overruled = int((targets.rank_of(own.y, chosen) > 1).sum())
             unsure = int((targets.degree_of(probabilities, chosen) < 0.7).sum())
+            if own.judges is not None:
+                yield f"{unsure:,} of the labels have a chance of under 70%."
+                continue
             yield (
                 f"{_about(question)}Labelled {len(chosen):,} items: {overruled:,} against their "
                 f"majority, and {unsure:,} with a chance of under 70%."
@@ -148,6 +154,9 @@ def consensus(
     Use it where an item has one right answer and voters make mistakes. Where they differ in
     opinion, the vote shares in `data.y` are the better target. Each of several questions gets
     the consensus that it would get alone.
+
+    For data that was read with `judges`, it gives instead the chances of a person's vote, also on
+    the items that only judges answered. No judge overturns the people's majority.
 
     Args:
         data: What `sl.read` gives for a file that says who cast each vote.
@@ -173,6 +182,13 @@ def consensus(
             "A pretrained model needs inputs, and the method auto, which alone uses them. Leave "
             "it out."
         )
+    if data.judges is not None:
+        if method != "auto" or gold is not None:
+            raise InputError(
+                "With --judges the consensus is the people's vote, so it takes no --method or "
+                "--gold. Leave those out."
+            )
+        return _with_judges(data, embed, random_state)
     check_annotators(data)
     known = {} if gold is None else read_gold(gold, data)
 
@@ -185,6 +201,20 @@ def consensus(
         return Found(own, with_lone_votes_upheld(panel, targets.normalize(found)), panel)
 
     return Consensus(data, data.each(of_question))
+
+
+def _with_judges(data: Data, embed: str | None, seed: int) -> Consensus:
+    """The chances of a person's vote on every item, which are also the `y` of the result's data."""
+    chances = Chances.of(data, embed, seed)
+    found = with_people_upheld(chances.probabilities, data.y)
+    prior = 1 - data.y.mean(axis=0).max()
+    say(
+        f"Labelled {len(data.y):,} items by the people's votes, and {len(found) - len(data.y):,} "
+        f"by the judges' corrected answers. On held-out items such a label differs from a person's "
+        f"vote {chances.error:.0%} of the time, and the commonest label {prior:.0%}."
+    )
+    items = replace(data, ids=chances.items.ids, y=found)
+    return Consensus(items, {"": Found(items, found, data)})
 
 
 def with_target(
@@ -201,7 +231,7 @@ def with_target(
         if gold is not None:
             raise InputError("Only the consensus uses --gold. Make 'consensus' the --target.")
         return data
-    found = consensus(data, gold=gold, embed=embed, random_state=seed)
+    found = consensus(replace(data, judges=None), gold=gold, embed=embed, random_state=seed)
     # The consensus is already less sure where votes are few, so items need no weights.
     return data.with_questions(
         {

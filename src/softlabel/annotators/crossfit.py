@@ -64,7 +64,7 @@ class Crossfit:
             return None
         splits = list(TopLabelKFold(_FOLDS, random_state=seed).split(data.X, data.y, data.groups))
         if estimator is None:
-            encode, X = _principal_axes(data.X, embed, seed)
+            encode, X = principal_axes(data.X, embed, seed)
             quick = SA_BFGS(standardize=False, tol=1e-6)
             return cls(quick, {"alpha": _ALPHAS}, encode, X, data.groups, splits)
         grid = named.grid if (named := method_of(estimator)) else {}
@@ -91,7 +91,7 @@ class Crossfit:
         return model.fit(self.X, y, weights, self.groups).predict_proba(self.encode(X))
 
 
-def _principal_axes(X: Any, embed: str | None, seed: int) -> tuple[Callable[[Any], Array], Array]:
+def principal_axes(X: Any, embed: str | None, seed: int) -> tuple[Callable[[Any], Array], Array]:
     """A map from inputs to a few dense columns, and its result for X. It learns from no vote."""
     is_table = checking.is_frame(X) or embed is not None
     to_matrix = TableEncoder.fit(X, None, embed).transform if is_table else checking.checked_matrix

@@ -23,7 +23,7 @@ from softlabel.errors import InputError, MissingExtraError
 
 _COMMANDS = (
     "demo", "methods", "inspect", "fit", "predict", "evaluate", "explain", "compare", "consensus",
-    "annotators", "review", "enhance", "reproduce", "export", "serve",
+    "annotators", "judges", "estimate", "review", "enhance", "reproduce", "export", "serve",
 )  # fmt: skip
 _BAD_INPUT, _INTERRUPTED, _BROKEN_PIPE = 2, 130, 141
 # How the system, the loader of libraries, Python, polars, torch and C++ say that memory ran out.

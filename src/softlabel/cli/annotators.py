@@ -1,5 +1,6 @@
 """softlabel annotators."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from softlabel.cli.data_options import DataFlags, load_data
@@ -31,7 +32,7 @@ def annotators(
     from softlabel.io.table import counted
     from softlabel.io.writing import write_table
 
-    votes = load_data(data, flags)
+    votes = replace(load_data(data, flags), judges=None)
     found = consensus(votes, gold=gold, embed=embed, pretrained=pretrained, random_state=seed)
     listed = found.annotators
     write_table(listed, output)

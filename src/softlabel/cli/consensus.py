@@ -4,7 +4,7 @@ from pathlib import Path
 
 from softlabel.cli.data_options import DataFlags, load_data
 from softlabel.cli.flags import Embed, Overwrite, Pretrained, Seed, TableOutput
-from softlabel.cli.output import note
+from softlabel.cli.output import note, suggest
 
 
 def consensus(
@@ -23,7 +23,8 @@ def consensus(
     """Find each item's right label, trusting each annotator as far as their votes bear out.
 
     Args:
-        data: A file or folder of votes that says who cast each.
+        data: A file or folder of votes that says who cast each. With --judges, the items that only
+            they answered are labelled too.
         gold: A file of expert labels for some items: a column of ids, and one of labels for
             each question.
         method: auto, which also uses the inputs; or majority, dawid-skene, ibcc, ebcc or bwa.
@@ -38,3 +39,5 @@ def consensus(
     )
     write_table(found.table(), output)
     note(*found.notes())
+    if votes.judges is not None:
+        suggest("To count the labels", "estimate", data, flags)

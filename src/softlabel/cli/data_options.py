@@ -30,6 +30,8 @@ class DataFlags:
         questions: Columns of votes on several questions, each with labels of its own.
         multi_label: An annotator may tick several labels, so each label is a yes/no question.
         annotator: The column that says who cast each vote.
+        judges: Language models, whose answers are no votes: names in the --annotator column, or
+            columns of answers, here or in --join.
         id: The column, or columns, that identify an item. Rows that share an id are one item.
         group: The column that says which items stay on one side of a split.
         features: The input columns. By default, every other column but those that look like ids.
@@ -56,6 +58,7 @@ class DataFlags:
     questions: _Names = None
     multi_label: Annotated[bool, Parameter(negative=(), show_default=False)] = False
     annotator: str | None = None
+    judges: _Names = None
     id: _Names = None
     group: str | None = None
     features: _Names = None

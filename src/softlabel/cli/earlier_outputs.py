@@ -38,6 +38,11 @@ _REPORTS = {
         "(question,)?annotator,votes,accuracy,flag,",
         rf'{_JSON_ROWS}"annotator": .*"accuracy_low"',
     ),
+    "judges": (rf"{_TITLED}The judges on .*Winning rate", ".*a person here. .*Winning rate"),
+    "estimate": (
+        rf"{_TITLED}How common each label is in .*Share",
+        "(Over|People voted on) all .*Share",
+    ),
     "reproduce": (rf"{_TITLED}Reproduction of LDL-.*Protocol", "paper,table,dataset,method,"),
     "demo": (rf"{_TITLED}Comparison on words", "word,negative,neutral,positive "),
 }
@@ -52,8 +57,9 @@ def is_earlier_output(path: Path, command: str) -> bool:
         command = "fit"
     if command in _REPORTS:
         opening = " ".join(_opening(path).decode(errors="replace").split()) + " "
-        return any(re.match(pattern, opening) for pattern in _REPORTS[command])
-    return _OTHERS[command](path)
+        if any(re.match(pattern, opening) for pattern in _REPORTS[command]):
+            return True
+    return command in _OTHERS and _OTHERS[command](path)
 
 
 def _opening(path: Path) -> bytes:
@@ -122,10 +128,18 @@ def _lists_annotators(rows: "pl.DataFrame") -> bool:
     return names[:4] == ["annotator", "votes", "accuracy", "flag"] and names[-1] == "self_agreement"
 
 
+def _lists_judges(rows: "pl.DataFrame") -> bool:
+    return (
+        rows.columns[:3] == ["judge", "items", "error_probability"] and rows.columns[-1] == "habits"
+    )
+
+
 _OTHERS: dict[str, Callable[[Path], bool]] = {
     "fit": _is_model,
     "export": _is_graph,
     **dict.fromkeys(["predict", "consensus", "enhance"], partial(_is_table, _has_probabilities)),
     "review": partial(_is_table, _is_review),
     "annotators": partial(_is_table, _lists_annotators),
+    "judges": partial(_is_table, _lists_judges),
+    "estimate": partial(_is_table, lambda rows: rows.columns == ["label", "share", "low", "high"]),
 }

@@ -16,6 +16,13 @@ TableOutput = Annotated[
         "standard output.",
     ),
 ]
+OptionalTable = Annotated[
+    Path | None,
+    Parameter(
+        name=["--output", "-o"],
+        help="Also write the table to this file: .csv, .tsv, .parquet, .json or .jsonl.",
+    ),
+]
 Overwrite = Annotated[
     Switch, Parameter(help="Replace any file at an output's path, and not only an earlier output.")
 ]

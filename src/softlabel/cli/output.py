@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from softlabel._text import aligned, printable
 
 if TYPE_CHECKING:
+    from softlabel.cli.data_options import DataFlags
     from softlabel.report.rendering import Rendered
 
 
@@ -15,6 +16,15 @@ def note(*lines: str) -> None:
     """Print lines to standard error."""
     for line in lines:
         print(*map(printable, line.split("\n")), sep="\n", file=sys.stderr)
+
+
+def suggest(aim: str, command: str, data: str, flags: "DataFlags | None", *more: str) -> None:
+    """Print the natural next command, on the same data."""
+    from softlabel.io.shell import quoted
+
+    words = ["softlabel", command, data, *(flags.words() if flags else ()), *more]
+    sys.stdout.flush()
+    note(f"{aim}: {' '.join(map(quoted, words))}")
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

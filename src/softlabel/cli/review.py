@@ -52,7 +52,7 @@ def review(
     items: Any
     if model is None:
         stored, items, options = None, told(open_data(data, flags)), {}
-        if not next(iter(items.values())).features:
+        if not (next(iter(items.values())).features or items.judges):
             note("Note: There are no inputs, so the list rests on the votes alone.")
     else:
         stored, items = read_model(model), path_of(data)

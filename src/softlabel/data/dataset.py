@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -17,6 +17,9 @@ from softlabel.errors import InputError
 from softlabel.io.notes import raise_warnings
 from softlabel.io.table import listing
 from softlabel.targets import check_distributions, column_names, one_hot
+
+if TYPE_CHECKING:
+    from softlabel.data.answers import Answers
 
 # The number of votes at which an item has half of the largest possible weight.
 _HALF_WEIGHT_VOTES = 4.0
@@ -50,6 +53,12 @@ class Inputs(NamedTuple):
     X: Any
     ids: list[str]
     notes: list[str]
+    groups: Array | None = None
+
+    def take(self, rows: Array) -> "Inputs":
+        """The items at the given positions."""
+        groups = None if self.groups is None else self.groups[rows]
+        return Inputs(take_rows(self.X, rows), [self.ids[row] for row in rows], self.notes, groups)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,9 +88,9 @@ class Data(Mapping[str, "Data"]):
             on an item weighs 1/n, here and in `counts`. The first three are Enums, so
             `to_physical()` gives the row and the column of `y`. `annotator` is null where the file
             names nobody. None where the file holds totals or shares, and no single votes.
-        unvoted: The inputs and ids of the items that were left out for having no vote that
-            counts, or None.
+        unvoted: The inputs, ids and groups of the items that have no vote that counts, or None.
         parts: The `Data` of each question, if there are several.
+        judges: The answers of those named in `judges`, on items with votes or without; or None.
 
     Examples:
         >>> data = sl.Data.from_arrays([[0.5], [2.0]], ["cat", "dog"])
@@ -108,6 +117,7 @@ class Data(Mapping[str, "Data"]):
     votes: pl.DataFrame | None = None
     unvoted: Inputs | None = None
     parts: dict[str, "Data"] = field(default_factory=dict)
+    judges: "Answers | None" = None
 
     __eq__, __hash__ = object.__eq__, object.__hash__  # a Mapping's would compare the arrays
 

@@ -16,7 +16,7 @@ from softlabel.io.notes import CHECKS
 _SHAPES = ("labels", "vote", "annotators", "questions")
 _LISTS = (
     "labels", "annotators", "questions", "id", "features", "ignore", "text", "image", "abstain",
-    "ordered", "allow",
+    "ordered", "allow", "judges",
 )  # fmt: skip
 _DIALECT = ("decimal", "date_order", "delimiter", "encoding")
 _DELIMITERS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " ", "pipe": "|"}
@@ -53,6 +53,7 @@ class DataOptions:
     date_order: str | None = None
     image: tuple[str, ...] = ()
     allow: tuple[str, ...] = ()
+    judges: tuple[str, ...] = ()
 
     inputs: Mapping[str, Column] | None = None  # lent by `X` or a model's encoder; never saved
     vote_formats: dict[str, str] = field(default_factory=dict)  # decimal marks and separators
@@ -62,10 +63,12 @@ class DataOptions:
     joined_path: str | None = None
     joined_columns: tuple[str, ...] = ()
     trained_where: tuple[str, ...] = ()  # which selects no rows of a later file
+    trained_judges: tuple[str, ...] = ()  # which a later file may lack
 
     def __post_init__(self) -> None:
         tidy: dict[str, Any] = {
-            name: _names(getattr(self, name)) for name in (*_LISTS, "columns", "joined_columns")
+            name: _names(getattr(self, name))
+            for name in (*_LISTS, "columns", "joined_columns", "trained_judges")
         }
         for name in ("vote", "annotator", "group", "sheet"):
             tidy[name] = None if getattr(self, name) is None else str(getattr(self, name))
@@ -89,6 +92,8 @@ class DataOptions:
                 f"--multi-label makes a yes/no question of each label, so it cannot go with "
                 f"{other}. Name its columns in --labels, or a column of lists in --vote."
             )
+        if self.judges and self.has_questions:
+            raise InputError("--judges takes one question at a time. Name it in --vote.")
         if self.decimal not in (None, ".", ","):
             raise InputError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
         if self.date_order not in (None, *ORDERS):

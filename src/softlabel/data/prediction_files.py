@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from softlabel._progress import say
 from softlabel._types import Array
 from softlabel.data.counting.multilabel import TICKS, tick_tallies, ticks_in
 from softlabel.data.counting.tally import count_votes
@@ -48,6 +49,7 @@ def answers_in(given: Any, data: Data) -> dict[str, Answers]:
     columns = _id_columns(table, data.options)
     if columns:
         left_out = {i for own in data.values() for ids in own.dropped.values() for i in ids}
+        left_out |= set(data.unvoted.ids if data.unvoted else ())
         table = _matched_rows(table, columns, data.ids, left_out, data.options)
     elif is_path(given):
         raise InputError(
@@ -109,6 +111,11 @@ def _matched_rows(
         # Where the votes are narrowed down, predictions for the other rows are to be expected.
         "has {} that the votes lack": unknown.clear() if is_narrowed else unknown,
     }
+    # People may have voted on only some items. But row numbers that do not match may be shifted.
+    *others, spare = faults.values()
+    if options.id and len(spare) and not any(map(len, others)):
+        say(f"Note: Left out {counted(len(spare), 'id')} of {table.name} with no votes.")
+        faults.popitem()
     said = [
         f"{fault.format(counted(len(odd), 'id'))}: {listing(odd, 5)}"
         for fault, odd in faults.items()

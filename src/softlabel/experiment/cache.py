@@ -18,6 +18,7 @@ import polars as pl
 
 from softlabel import _version
 from softlabel._files import replacing
+from softlabel.annotators.judged import AllItems
 from softlabel.data import Data
 from softlabel.errors import InputError
 from softlabel.experiment.trial import Trial
@@ -94,12 +95,22 @@ def store(path: Path | None, result: Result) -> None:
 
 
 def _digest(data: Data) -> str:
-    inputs = data.X
-    if hasattr(inputs, "write_json"):
-        # A frame's pickle depends on how it lies in memory; its text does not.
-        inputs = str(inputs.schema), inputs.write_json()
-    groups = None if data.groups is None else [str(group) for group in data.groups]
+    inputs = _content(data.X)
+    if data.judges is not None and data.unvoted is not None:  # training learns from these too
+        items = AllItems.of(data)
+        answers = data.judges.on(items.ids)
+        inputs = _content(items.X), items.ids, _names(items.groups), answers.shares, answers.values
+    groups = _names(data.groups)
     return str(joblib.hash((inputs, data.y, groups, [*data], [*map(_answers, data.values())])))
+
+
+def _content(X: Any) -> Any:
+    # A frame's pickle depends on how it lies in memory; its text does not.
+    return (str(X.schema), X.write_json()) if hasattr(X, "write_json") else X
+
+
+def _names(groups: Any) -> list[str] | None:
+    return None if groups is None else [str(group) for group in groups]
 
 
 def _answers(data: Data) -> tuple[Any, ...]:

@@ -12,6 +12,7 @@ from softlabel._text import unused
 from softlabel._types import Array
 from softlabel.annotators.consensus import names_annotators, panel_of
 from softlabel.annotators.crossfit import Crossfit
+from softlabel.annotators.judged import Chances
 from softlabel.crowd.bayes_error import alike_items, why_no_estimate
 from softlabel.crowd.blend import OutOfFold, blend
 from softlabel.crowd.habits import annotators_differ
@@ -65,7 +66,8 @@ def review(
     The chance that a majority is wrong rests on the item's votes, on its prediction, and on how
     sharp the shares of all items prove to be. Where named annotators differ, it allows for who
     voted, as `sl.consensus` does. It is null where too few items have two votes to tell it.
-    Items with no votes yet are ranked by the prediction alone.
+    Items with no votes yet are ranked by the prediction alone. With judges and no model, their
+    corrected answers are the prediction, and the order is by how much one vote would teach.
 
     The columns are `id`, `reason`, `chance_majority_wrong`, `votes`, `majority`, `majority_share`
     and `predicted`; its `probability` if a model is given; `consensus` if annotators are named;
@@ -96,9 +98,15 @@ def review(
         raise InputError(f"The data is read already. Give {min(data_options)}= to sl.read.")
     if model is None:
         check_is_data(data, "review")
+        if data.judges is not None and method != _DEFAULT_METHOD:
+            raise InputError(
+                "With --judges their answers make the predictions. Leave out --method."
+            )
         labels, options = {question: own.labels for question, own in data.items()}, data.options
         lists = {q: _out_of_fold(own, method, random_state, embed) for q, own in data.items()}
     else:
+        if given.judges:
+            raise InputError("review ranks by --judges or by --model. Leave one of them out.")
         if (saved := model_in(model)) is None:
             raise InputError("--model takes a model that fit wrote, or that sl.train gave.")
         if embed is not None or method != _DEFAULT_METHOD:
@@ -161,6 +169,8 @@ def _check_counts(data: Data) -> Array:
 def _out_of_fold(data: Data, method: Any, seed: int, embed: str | None) -> pl.DataFrame:
     """One question's items, by models that are trained on the other items."""
     counts = _check_counts(data)
+    if data.judges is not None:
+        return _by_judges(data, seed, embed)
     estimator = make(method) if isinstance(method, str) else method
     if names_annotators(data) and method == _DEFAULT_METHOD:
         estimator = None  # the consensus has a quicker form of it, since it fits several times
@@ -180,6 +190,20 @@ def _out_of_fold(data: Data, method: Any, seed: int, embed: str | None) -> pl.Da
         modelled = crossfit.predicted
     listed = _voted(data, chance, majority, modelled, modelled).with_columns(found.column)
     return _finished([listed, *unvoted], data)
+
+
+def _by_judges(data: Data, seed: int, embed: str | None) -> pl.DataFrame:
+    """The items by the judges' corrected answers, first where a vote would teach the most."""
+    chances = Chances.of(data, embed, seed)
+    voted, rest = np.split(chances.before, [len(data.y)])
+    chance, least_voted = _by_shares(_check_counts(data), voted)
+    parts = [_voted(data, chance, targets.drawn_top_label(data.y), voted, voted)]
+    if data.unvoted is not None:
+        parts.append(_unvoted(data.unvoted.ids, data.labels, rest, least_voted))
+        say("Note: Votes on these items will be no random sample, so keep them apart for estimate.")
+    listed = pl.concat(parts, how="diagonal_relaxed")
+    urgency = pl.Series(_URGENCY, chances.worth_of_a_vote().round(9))
+    return _finished([_with_probability(listed).with_columns(urgency)], data)
 
 
 def _by_model(

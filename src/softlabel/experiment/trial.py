@@ -14,6 +14,7 @@ from softlabel._sharing import sharing
 from softlabel._threads import one_core
 from softlabel._types import Array
 from softlabel.annotators.consensus import with_target
+from softlabel.annotators.judged import apart_from
 from softlabel.columns import drift
 from softlabel.data import Data
 from softlabel.estimators.pretrained import NoGainWarning
@@ -59,7 +60,7 @@ class Trial:
     def _parts(self, data: Data) -> tuple[Data, Data]:
         train, test = self.partition.parts(data, self.gold)
         embed, seed = self.recipe.estimator._embedding, self.recipe.seed
-        return with_target(train, self.target, embed=embed, seed=seed), test
+        return with_target(apart_from(train, test), self.target, embed=embed, seed=seed), test
 
     def _outcomes(self, train: Data, test: Data) -> dict[str, Outcome]:
         chosen: Chosen = {}

@@ -11,8 +11,8 @@ from softlabel.errors import InputError, InputWarning
 
 # The checks that stop a reading, by the names with which --allow lets it go on.
 CHECKS = (
-    "conflicts", "counts", "decimals", "flags", "labels", "parts", "quotes", "ratings",
-    "rounded-ids", "survey", "total", "typos", "ungrouped",
+    "answers", "conflicts", "counts", "decimals", "flags", "labels", "parts", "quotes", "ratings",
+    "rounded-ids", "sample", "survey", "total", "typos", "ungrouped",
 )  # fmt: skip
 _WARNING = "Warning: "
 

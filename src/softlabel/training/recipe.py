@@ -32,6 +32,7 @@ from softlabel.targets import smoothed_prior
 from softlabel.training.choosing import Choice, choose
 from softlabel.training.input_screening import screened
 from softlabel.training.multi_question import fit_apart, fit_together
+from softlabel.training.with_judges import fit_with_judges
 
 Chosen: TypeAlias = dict[str, dict[str, Any]]
 DEFAULT_METRIC = "error_probability"
@@ -103,6 +104,12 @@ class Recipe:
         """
         self._check_inputs(next(iter(data.values())))
         chosen = {} if chosen is None else chosen
+        if data.judges is not None and self.estimator._needs_features:
+
+            def fit_plainly(own: Data) -> SoftLabelClassifier:
+                return self._fit_one(chosen, "", screened(self.estimator, own))
+
+            return fit_with_judges(fit_plainly, data, self.estimator._embedding, self.seed)
         if not data.parts:
             return self._fit_one(chosen, "", screened(self.estimator, data))
         estimator = clone(self.estimator)

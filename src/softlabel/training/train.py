@@ -81,7 +81,7 @@ def train(
     rules = Rules().replaced(coverage, max_error, threshold, recall)
     options, large = DataOptions.from_dict(data_options), False
     if isinstance(data, str | os.PathLike):
-        large = is_large_folder(data) and not options.has_questions
+        large = is_large_folder(data) and not (options.has_questions or options.judges)
     else:
         check_is_data(data, "train")
         if data_options:

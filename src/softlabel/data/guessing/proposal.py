@@ -20,7 +20,7 @@ from softlabel.data.dataset import Data
 from softlabel.data.guessing.readings import candidates
 from softlabel.data.guessing.vote_columns import Candidate, count_blocks
 from softlabel.data.hints import command, source_columns
-from softlabel.data.options import DataOptions
+from softlabel.data.options import DataOptions, split_names
 from softlabel.data.tables import tool_options
 from softlabel.data.tables.opening import open_with
 from softlabel.errors import InputError
@@ -163,6 +163,10 @@ def _tried(
     options = replace(given, **changes)
     try:
         data = attempt(options)
+        for note in data.notes:
+            if isinstance(note, Note) and "judges" in (remedy := note.remedy or {}):
+                options = replace(options, judges=tuple(split_names(remedy["judges"])))
+                data = attempt(options)
         # Reading leaves the first kind out anyway. The command shows that it does.
         leaks = [note.about for note in data.notes if isinstance(note, Note) and note.about]
         leaks += filter(is_expert_name, data.features)

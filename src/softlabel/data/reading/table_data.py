@@ -19,6 +19,8 @@ from softlabel.data.dataset import (
     vote_weights,
     votes_on,
 )
+from softlabel.data.grouping import group_names
+from softlabel.data.guessing.model_names import proposed_judges
 from softlabel.data.labels import choose_labels
 from softlabel.data.options import DataOptions
 from softlabel.data.scale import in_scale_order
@@ -51,14 +53,21 @@ def table_data(
     """
     table, formats = main.table, dict(options.vote_formats)
     is_first_reading, has_own_votes = options.inputs is None, tally is None
+    joined, judges = open_joined(main, options), None
+    if options.judges or options.trained_judges:
+        from softlabel.data.reading.judge_answers import JudgeReader  # SciPy is slow to import
+
+        options = (judges := JudgeReader(options)).take(main, joined)
     tally = tally or count_votes(table, main.items, options, formats)
-    joined = open_joined(main, options)
+    tally = judges.sift(tally, main, joined) if judges else tally
     absent = None if joined is None or joined.rows is None else joined.rows < 0
     ids = main.items.ids
     if joined is not None and known is None:
         ids = pl.concat([ids, joined.add_spare_items()])
     item = cautions.repeated_item(main, options, tally) if is_first_reading else None
     columns = choose_columns([main, *filter(None, [joined])], options, item)
+    if judges and joined and not any(cells.name in joined.table for cells in columns.typed):
+        absent = absent if options.group and options.group in joined.table else None
     cautions.check_long_files(main, options)
     cautions.check_for_totals(main, tally)
     if is_first_reading:
@@ -69,7 +78,8 @@ def table_data(
         if not options.features:
             cautions.check_for_missing_labels(main, tally, columns.typed)
     table.frame = table.frame.clear()  # in a long file, the raw cells outweigh all the rest
-    data, kept = voted_items(tally, main, options, known, absent)
+    own = judges.for_people(options, tally) if judges else options
+    data, kept = voted_items(tally, main, own, known, absent)
     unvoted = _unvoted(ids, columns, kept, absent)
     if len(kept) < len(ids):
         tally = tally._replace(counts=tally.counts[kept])
@@ -93,6 +103,10 @@ def table_data(
         options=replace(options, vote_formats=formats),
         unvoted=unvoted,
     )
+    if judges:
+        data = judges.attach(data)
+    elif is_first_reading and has_own_votes and (proposal := proposed_judges(data)):
+        data.notes.append(proposal)
     return without_inputs(data, leave_out(found, options, data.notes))
 
 
@@ -152,7 +166,13 @@ def _unvoted(
     if not len(rows := np.flatnonzero(is_unvoted)):
         return None
     typed = [c.extend_constant(None, len(ids) - len(c)).gather(rows) for c in inputs.typed]
-    return Inputs(replace(inputs, typed=typed).frame, ids.gather(rows).to_list(), [])
+    groups = inputs.groups
+    if groups is not None:
+        groups = group_names(groups.extend_constant(None, len(ids) - len(groups)), "unvoted")
+    X = replace(inputs, typed=typed).frame
+    return Inputs(
+        X, ids.gather(rows).to_list(), [], None if groups is None else groups[rows].to_numpy()
+    )
 
 
 def check_usable(name: str, n_items: int, labels: list[str]) -> None:

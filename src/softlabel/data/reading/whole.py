@@ -32,8 +32,8 @@ def read(source: Any, **options: Any) -> Data:
     The keywords are the command line's data options: `labels`, `vote`, `annotators`, `annotator`,
     `questions`, `multi_label`, `id`, `group`, `features`, `ignore`, `text`, `image`, `join`, `map`,
     `abstain`, `where`, `ordered`, `no_header`, `delimiter`, `decimal`, `date_order`, `encoding`,
-    `sheet` and `allow`. Whatever was guessed or left out is in the result's `notes`. Warnings, and
-    columns that are left out or become the group, are also raised as `InputWarning`.
+    `sheet`, `judges` and `allow`. Whatever was guessed or left out is in the result's `notes`.
+    Warnings, and columns that are left out or become the group, are also raised as `InputWarning`.
 
     Examples:
         >>> votes = pl.DataFrame({"item": [1, 1, 1, 2], "vote": ["cat", "cat", "dog", "dog"]})
@@ -58,6 +58,8 @@ def read_with(
         check_notes(source, data.notes, options)
         return replace(data, name=name_of(source))
     if isinstance(opened, Arrays):
+        if options.judges:
+            raise InputError("--judges takes a table, and not arrays.")
         data = _usable(opened.name, array_data(opened, options, known))
     else:
         try:  # on a copy, so that a proposal starts from the table as it was opened

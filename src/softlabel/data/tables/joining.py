@@ -75,7 +75,7 @@ def open_joined(main: Side, options: DataOptions) -> Side | None:
             f"which has {listing(items.ids.head(3))}. Ids are matched as text: write them alike, "
             "or name another file in --join."
         )
-    if spare := len(items.ids) - rows.count():
+    if (spare := len(items.ids) - rows.count()) and not options.judges:
         table.note(f"{counted(spare, 'id')} of {table.name} had no item to match.")
     path = (
         _portable(Path(source), Path(main.table.name).absolute().parent)

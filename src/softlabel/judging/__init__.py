@@ -1,0 +1,1 @@
+"""Language models as judges, on arrays: testing them, correcting them, and counting with them."""

@@ -1,0 +1,170 @@
+"""--judges in training: learning from the people's votes, and from corrected answers on the rest.
+
+Each fold of the voted items is held out from the correction as well as from the model. So every
+choice and every score rests on people's votes that nothing has learned from.
+"""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from softlabel import metrics, targets
+from softlabel._progress import say, shown, track
+from softlabel._types import Array
+from softlabel.annotators.judged import FEWEST_VOTED, Judged
+from softlabel.columns import drift
+from softlabel.data import Data
+from softlabel.data.dataset import take_rows
+from softlabel.estimators.base import SoftLabelClassifier, adopt
+from softlabel.estimators.pretrained import NoGainWarning
+from softlabel.io.table import counted
+from softlabel.model.decisions import HeldOut
+from softlabel.training.choosing import INNER_ROWS, inner_folds
+
+Fit = Callable[[Data], SoftLabelClassifier]
+
+_WEIGHTS = (1.0, 0.3, 0.1, 0.03)  # of a judged item, beside 1 for a voted one
+_PENALTIES = np.geomspace(0.01, 100, 9)
+_MOST_JUDGED_IN_FOLDS = 5000
+_SHOWN = ("error_probability", "zero_one_loss", "kl_divergence")
+
+
+class _Lesson(NamedTuple):
+    """Rows among all the items: the voted ones to learn from, and the judged with their shares."""
+
+    voted: Array
+    judged: Array
+    corrected: Array
+
+
+def fit_with_judges(fit: Fit, data: Data, embed: str | None, seed: int) -> SoftLabelClassifier:
+    """A model that needs no judge later. `fit` trains one on data that has none."""
+    people = replace(data, judges=None, unvoted=None)
+    if data.unvoted is None:
+        return _alone(fit, people, "Every item has people's votes")
+    items = Judged.of(data, embed, seed)
+    voted, rest = np.split(np.arange(len(items.clusters)), [items.n_voted])
+    folds = None
+    if items.n_shared >= 2 * FEWEST_VOTED:
+        folds = inner_folds(replace(people, groups=items.clusters[voted]), seed)
+    if folds is None:
+        why = f"Under {2 * FEWEST_VOTED} items or groups have both votes and answers"
+        return _alone(fit, people, why)
+    corrections = items.corrections(voted, rest)
+    rest = rest[corrections.helps(items.answers.take(rest))]
+    if not len(rest):
+        return _alone(fit, people, "The judges' answers tell nothing that held-out votes bear out")
+
+    held_rows, lessons = _lessons(items, folds, rest)
+    weight = _best_weight(items, held_rows, lessons)
+    taught, alone = [], []
+    with track("Trying the judges on held-out votes", len(lessons)) as advance:
+        for held, lesson in zip(held_rows, lessons, strict=True):
+            X = take_rows(data.X, held)
+            with drift.allowed():
+                taught.append(_quietly(fit, _mixed(items, lesson, weight)).predict_proba(X))
+                alone.append(_quietly(fit, people.take(lesson.voted)).predict_proba(X))
+            advance()
+    held = np.concatenate(held_rows)
+    priors = [
+        np.tile(data.y[one.voted].mean(axis=0), (len(rows), 1))
+        for one, rows in zip(lessons, held_rows, strict=True)
+    ]
+    tried = {"with judges": taught, "votes alone": alone, "prior": priors}
+    scores = {name: _scores(data.y[held], np.concatenate(own)) for name, own in tried.items()}
+    if scores["with judges"]["kl_divergence"] >= scores["votes alone"]["kl_divergence"]:
+        return _alone(fit, people, "On held-out votes the model is no better for the judges")
+
+    whole = _Lesson(voted, rest, items.predicted(corrections, rest))
+    fitted = _quietly(fit, _mixed(items, whole, weight), shows_warnings=True)
+    votes = None if data.counts is None else items.n_votes[held]
+    model = fitted.model_.with_head(
+        prior=targets.smoothed_prior(data.y, data.weights),
+        held_out=HeldOut.of(np.concatenate(taught), data.y[held], items.clusters[held], votes),
+    )
+    adopt(fitted, model)
+    if hasattr(fitted, "trials_"):  # those of the fit are scores against corrected answers
+        metric = fitted.get_params().get("metric")
+        fitted.trials_ = [
+            {"candidate": name, **_scores(data.y[held], np.concatenate(own), metric)}
+            for name, own in tried.items()
+        ]
+    ours, theirs = (scores[name]["error_probability"] for name in ("with judges", "votes alone"))
+    say(
+        f"Learned from the judges' corrected answers on {counted(len(rest), 'more item')}, each at "
+        f"{weight:g} of a voted one. On held-out people's votes the error probability is "
+        f"{ours:.4f}, and {theirs:.4f} without them."
+    )
+    return fitted
+
+
+def _alone(fit: Fit, people: Data, reason: str) -> SoftLabelClassifier:
+    say(f"Note: {reason}, so the model learns from the people's votes alone.")
+    return fit(people)
+
+
+def _quietly(fit: Fit, data: Data, *, shows_warnings: bool = False) -> SoftLabelClassifier:
+    """A fit without its figures, which may rest on corrected answers."""
+    with shown(False), warnings.catch_warnings():
+        warnings.simplefilter("ignore", NoGainWarning if shows_warnings else Warning)
+        return fit(data)
+
+
+def _scores(y: Array, predicted: Array, metric: Any = None) -> dict[str, float]:
+    return {name: metrics.named(name)(y, predicted) for name in filter(None, (*_SHOWN, metric))}
+
+
+def _lessons(items: Judged, folds: Array, rest: Array) -> tuple[list[Array], list[_Lesson]]:
+    """The rows of each fold, and what can be learned without them or their groups."""
+    held_rows: list[Array] = []
+    lessons, rest = [], np.random.default_rng(items.seed).permutation(rest)
+    for fold in np.unique(folds):
+        voted, held = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+        can_learn = np.count_nonzero(items.data.y[voted].any(axis=0)) > 1
+        if can_learn and sum(map(len, held_rows)) < INNER_ROWS:
+            apart = rest[~np.isin(items.clusters[rest], items.clusters[held])]
+            judged = np.sort(apart[:_MOST_JUDGED_IN_FOLDS])
+            corrected = items.predicted(items.corrections(voted, judged), judged)
+            held_rows.append(held)
+            lessons.append(_Lesson(voted, judged, corrected))
+    return held_rows, lessons
+
+
+def _best_weight(items: Judged, held_rows: list[Array], lessons: list[_Lesson]) -> float:
+    """The weight at which ridge regression, a quick stand-in for the model, does best."""
+    y, errors = items.data.y, np.zeros((len(_WEIGHTS), len(_PENALTIES)))
+    for held, lesson in zip(held_rows, lessons, strict=True):
+        X = items.inputs[np.r_[lesson.voted, lesson.judged]].astype(np.float64)
+        shares = np.concatenate([y[lesson.voted], lesson.corrected])
+        for place, weight in enumerate(_WEIGHTS):
+            weights = np.r_[np.ones(len(lesson.voted)), np.full(len(lesson.judged), weight)]
+            centre, mean = weights @ X / weights.sum(), weights @ shares / weights.sum()
+            weighted = (X - centre).T * weights
+            sizes, axes = np.linalg.eigh(weighted @ (X - centre))
+            new, slopes = (items.inputs[held] - centre) @ axes, axes.T @ weighted @ (shares - mean)
+            for column, penalty in enumerate(_PENALTIES):
+                predicted = mean + new / (sizes + penalty) @ slopes
+                errors[place, column] += ((predicted - y[held]) ** 2).sum()
+    return _WEIGHTS[int(errors.min(axis=1).argmin())]
+
+
+def _mixed(items: Judged, lesson: _Lesson, weight: float) -> Data:
+    """The voted and the judged items as one data set. A judged item stands for one vote."""
+    people, rows = items.data.take(lesson.voted), np.r_[lesson.voted, lesson.judged]
+    own = np.ones(len(people.y)) if people.weights is None else people.weights
+    weights = np.r_[own, np.full(len(lesson.judged), weight)]
+    return replace(
+        people,
+        X=items.items.X[rows],
+        y=np.concatenate([people.y, lesson.corrected]),
+        counts=None if people.counts is None else np.concatenate([people.counts, lesson.corrected]),
+        ids=[items.items.ids[row] for row in rows.tolist()],
+        groups=None if items.items.groups is None else items.items.groups[rows],
+        weights=weights / weights.mean(),
+        votes=None,
+        unvoted=None,
+        judges=None,
+    )
