@@ -1,6 +1,6 @@
 """The default consensus against expert labels and the peers, and its time on millions of votes.
 
-python benchmarks/consensus.py sets|labelme|scale
+python benchmarks/consensus.py sets|simulated|labelme|labels|scale
 """
 
 import os
@@ -23,9 +23,12 @@ from crowd_sets import (
     read_set,
     score,
 )
+from simulated_crowds import DESIGNS, crowd
 
 import softlabel as sl
 from softlabel.annotators.crossfit import Crossfit
+from softlabel.crowd.blend import blend, with_doubt
+from softlabel.crowd.panel import Panel
 
 SIZES, VOTES_EACH, LABELS = (1_250_000, 2_500_000, 5_000_000), 5, 5
 
@@ -46,6 +49,38 @@ def sets():
             rows[-1] += [*score(found, truth), time.process_time() - started]
         print(f"{name:10}", *(f"{figure:9.4f}" for figure in rows[-1]), flush=True)
     print(f"{'mean':10}", *(f"{figure:9.4f}" for figure in np.mean(rows, axis=0)))
+
+
+def simulated(draws=20, first_seed=100):
+    """For each design: the accuracy gained on the majority, and how honest the chances are."""
+    print(f"{'':20} majority     gain   lowest  behind  sureness less accuracy")
+    for number, design in enumerate(DESIGNS):
+        rows = []
+        for seed in range(first_seed, first_seed + draws):
+            *codes, truth = crowd(design, np.random.default_rng([seed, number]))
+            panel = Panel.of(*codes, len(truth), max(codes[2].max(), truth.max()) + 1)
+            found = with_doubt(panel, blend(panel, np.random.default_rng(0))[0])
+            majority, ours = score(panel.shares, truth)[0], score(found, truth)[0]
+            rows.append([majority, ours - majority, found.max(axis=1).mean() - ours])
+        majority, gain, excess = np.transpose(rows)
+        figures = f"{majority.mean():8.3f} {gain.mean():+8.3f} {gain.min():+8.3f}"
+        print(f"{design:20} {figures} {(gain < -0.015).sum():7} {excess.mean():+9.3f}", flush=True)
+
+
+def labels():
+    """CPU seconds and accuracy with 200 labels and 10,000 votes."""
+    rng = np.random.default_rng(0)
+    item, truth = np.arange(10_000) // VOTES_EACH, rng.integers(200, size=10_000 // VOTES_EACH)
+    worker = rng.random((len(truth), 100)).argsort(axis=1)[:, :VOTES_EACH].ravel()
+    is_right = rng.random(len(item)) < rng.uniform(0.2, 0.8, 100)[worker]
+    label = np.where(is_right, truth[item], rng.integers(200, size=len(item)))
+    data = sl.read(pl.DataFrame({"item": item, "worker": worker, "label": label}), **COLUMNS)
+    sl.consensus(data.take(slice(20)))  # imports and compiling are not timed
+    started = time.process_time()
+    found = sl.consensus(data).probabilities
+    seconds = time.process_time() - started
+    right = np.array([data.labels.index(str(truth[int(item)])) for item in data.ids])
+    print("{:.1f} CPU s, accuracy {:.4f}, log loss {:.3f}".format(seconds, *score(found, right)))
 
 
 def labelme():
@@ -103,4 +138,4 @@ def scale():
 
 
 if __name__ == "__main__":
-    {"sets": sets, "labelme": labelme, "scale": scale}[sys.argv[1]]()
+    {job.__name__: job for job in (sets, simulated, labelme, labels, scale)}[sys.argv[1]]()

@@ -1,4 +1,9 @@
-"""The default consensus: two annotator models, weighted and tempered by votes that they predict."""
+"""The default consensus: annotator models and the majority, weighed by votes that they predict.
+
+Predicting votes well does not prove that a model's hidden labels are the right ones: it may have
+split the items along some annotators' habit. So no model gets all the weight, and on each item one
+that stands alone is outvoted.
+"""
 
 from collections.abc import Callable
 
@@ -9,9 +14,10 @@ from scipy.special import log_softmax, logsumexp
 from softlabel._types import Array
 from softlabel.crowd.crowd_fit import Fit, worth_of_each
 from softlabel.crowd.lone_votes import with_lone_votes_upheld
+from softlabel.crowd.one_coin import all_alike, one_coin
 from softlabel.crowd.panel import Panel
 from softlabel.crowd.pooled import pooled
-from softlabel.crowd.published import SUBTYPES, ebcc, with_subtypes
+from softlabel.crowd.published import STARTS, SUBTYPES, with_subtypes
 
 # Takes each item's current probabilities; gives what a classifier that never saw the item says.
 OutOfFold = Callable[[Array], Array]
@@ -19,8 +25,13 @@ OutOfFold = Callable[[Array], Array]
 _ROUNDS = 3
 _HIDDEN_SHARE, _FEWEST_HIDDEN = 0.2, 50
 _MOST_SCORED = 50_000
-# Past this many votes x labels x subtypes, EBCC would take minutes, and the pooled model is alone.
-_MOST_FOR_SUBTYPES = 10_000_000
+# Past this many votes x labels x subtypes, EBCC would take minutes. With many labels its prior
+# expects most votes to be wrong, and it predicts them far worse than the others.
+_MOST_FOR_SUBTYPES, _MOST_SUBTYPED_LABELS = 10_000_000, 20
+_CLEAR_ERRORS = 2.0
+_MAJORITY = 0.25  # its weight, unless expert labels say otherwise
+_ASSUMED_VOTES, _ASSUMED_EXPERT_LABELS, _STACKING_ROUNDS = 2.0, 10.0, 100
+_NEAR, _MEDIAN_ROUNDS = 0.1, 8  # opinions this close in probability count about equally
 # The inputs must raise the log likelihood of the votes by this much, which chance seldom does.
 _LEAST_GAIN = 3.0
 _MOST_SHARPENING = 3.0
@@ -42,10 +53,9 @@ def blend(
         fit, log_prior = pooled(panel, sharpened), sharpened
         correlation = _correlation(fit, rng)
     found = fit.probabilities(correlation).astype(float)
-    if weight := _weight_of_subtypes(panel, rng, log_prior):
-        # Hidden votes do not test EBCC on lone votes, and it takes no care over them.
-        share = weight * panel.can_be_checked.mean() * panel.can_be_checked[:, None]
-        found += share * (ebcc(panel, rng, log_prior, correlation) - found)
+    # Where nothing checks a vote, only the pooled model takes care over it.
+    if (rows := panel.can_be_checked).any():
+        found[rows] = panel.with_gold(_middle(*_opinions(fit, rng, log_prior, correlation)))[rows]
     return with_lone_votes_upheld(panel, found / found.sum(axis=1, keepdims=True)), fit
 
 
@@ -57,33 +67,100 @@ def with_doubt(panel: Panel, found: Array) -> Array:
 def _correlation(fit: Fit, rng: np.random.Generator) -> float:
     """How alike the mistakes on one item are: the value that best predicts a vote from the rest."""
     panel = fit.panel
-    entries = np.flatnonzero(panel.voters[panel.item] > 2)
+    entries = _sample(np.flatnonzero(panel.voters[panel.item] > 2), rng)
     if not len(entries):
         return 0.0
-    if len(entries) > _MOST_SCORED:
-        entries = np.sort(rng.choice(entries, _MOST_SCORED, replace=False))
     weight = panel.weight[entries]
     return _best(lambda value: float(weight @ np.log(fit.predicted(entries, value))), 1.0)
 
 
-def _weight_of_subtypes(panel: Panel, rng: np.random.Generator, log_prior: Array | None) -> float:
-    """EBCC's share of the mixture that best predicts hidden votes (Wolpert's stacking)."""
-    if len(panel.item) * panel.n_labels * SUBTYPES > _MOST_FOR_SUBTYPES:
-        return 0.0
+def _opinions(
+    fit: Fit, rng: np.random.Generator, log_prior: Array | None, correlation: float
+) -> tuple[list[Array], Array]:
+    """Each model's items x labels, the majority's last, before expert labels; and their weights."""
+    panel = fit.panel
+    opinions = [fit.by_votes(correlation)]
+    coin = one_coin(panel, log_prior)
+    opinions.append(coin.by_votes(correlation))
+    if (tried := _on_hidden_votes(panel, rng, log_prior)) is None:
+        entries = _sample(np.flatnonzero(panel.voters[panel.item] > 1), rng)
+        tried = np.array([fit.predicted(entries), coin.predicted(entries)]), panel.weight[entries]
+    belief = coin.probabilities(correlation)
+    del coin  # so that one table of votes x labels at a time stands beside the pooled model's
+    n_models = len(tried[0])
+    even = np.full(n_models, 1 / n_models)
+    weights = (even + _stacked(*tried, _ASSUMED_VOTES * np.ones(n_models))) / 2
+    if n_models > 2:
+        starts = (with_subtypes(panel, rng, log_prior) for _ in range(STARTS))
+        opinions.append(np.mean([one.by_votes(correlation) for one in starts], axis=0))
+        weights[2] *= panel.can_be_checked.mean()  # it takes lone votes for agreement
+    opinions.append(all_alike(panel, belief, log_prior).by_votes(correlation))
+    weights = np.r_[(1 - _MAJORITY) * weights / weights.sum(), _MAJORITY]
+    if len(known := np.flatnonzero((panel.gold >= 0) & (panel.voters > 0))):
+        chances = np.array([opinion[known, panel.gold[known]] for opinion in opinions], float)
+        weights = _stacked(chances, np.ones(len(known)), _ASSUMED_EXPERT_LABELS * weights)
+    return opinions, weights
+
+
+def _on_hidden_votes(
+    panel: Panel, rng: np.random.Generator, log_prior: Array | None
+) -> tuple[Array, Array] | None:
+    """Models x votes: the chances that the pooled model, one coin and EBCC give to hidden votes;
+    and those votes' weights. EBCC is left out if it is plainly worse than one coin.
+
+    None if EBCC cannot be tried. The other two predict a vote without it, and need none hidden.
+    """
+    n_labels = panel.n_labels
+    if (
+        n_labels > _MOST_SUBTYPED_LABELS
+        or len(panel.item) * n_labels * SUBTYPES > _MOST_FOR_SUBTYPES
+    ):
+        return None
     hidden = (rng.random(panel.turn[-1] + 1) < _HIDDEN_SHARE)[panel.turn]
     rest = panel.hiding(hidden)
-    entries = np.flatnonzero(hidden & (rest.voters[panel.item] > 0))
+    entries = _sample(np.flatnonzero(hidden & (rest.voters[panel.item] > 0)), rng)
     if len(entries) < _FEWEST_HIDDEN:
-        return 0.0
-    plain = pooled(rest, log_prior).predicted(entries)
-    subtyped = with_subtypes(rest, rng, log_prior).predicted(entries)
+        return None
+    chances = np.array(
+        [
+            pooled(rest, log_prior).predicted(entries),
+            one_coin(rest, log_prior).predicted(entries),
+            with_subtypes(rest, rng, log_prior).predicted(entries),
+        ]
+    )
+    gains = np.log(chances[2] / chances[1])
+    is_worse = gains.mean() < -_CLEAR_ERRORS * gains.std() / np.sqrt(len(gains))
+    return chances[: 2 if is_worse else 3], panel.weight[entries]
 
-    def fitness(share: float) -> float:
-        # The last term leans toward equal weights, which decides only when votes are few.
-        mixed = np.log(plain + share * (subtyped - plain))
-        return float(panel.weight[entries] @ mixed + 2 * np.log(share * (1 - share)))
 
-    return _best(fitness, 1.0)
+def _stacked(chances: Array, counts: Array, assumed: Array) -> Array:
+    """The weights of the mixture that best predicts some events (Wolpert's stacking).
+
+    `chances` is models x events. `assumed` events for each model decide when there are few.
+    """
+    weights = assumed / assumed.sum()
+    for _ in range(_STACKING_ROUNDS):
+        weights = assumed + weights * (chances @ (counts / (weights @ chances + 1e-300)))
+        weights /= weights.sum()
+    return np.asarray(weights)
+
+
+def _middle(opinions: list[Array], weights: Array) -> Array:
+    """For each item, a weighted mean in which an opinion counts less the further it is from the
+    result: Weiszfeld's steps toward the median. A plain mean would follow the surest model."""
+    says = np.repeat(weights[:, None], len(opinions[0]), axis=1).astype(np.float32)
+    for _ in range(_MEDIAN_ROUNDS + 1):
+        says /= says.sum(axis=0)
+        found = sum(say[:, None] * one for say, one in zip(says, opinions, strict=True))
+        for say, weight, opinion in zip(says, weights, opinions, strict=True):
+            say[:] = weight / (np.einsum("ij->i", np.abs(opinion - found)) / 2 + _NEAR)
+    return np.asarray(found)
+
+
+def _sample(entries: Array, rng: np.random.Generator) -> Array:
+    if len(entries) <= _MOST_SCORED:
+        return entries
+    return np.sort(rng.choice(entries, _MOST_SCORED, replace=False))
 
 
 def _as_prior(predicted: Array, fit: Fit, correlation: float) -> Array | None:

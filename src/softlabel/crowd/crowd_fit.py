@@ -49,9 +49,13 @@ class Fit:
 
     def probabilities(self, correlation: float = 0.0) -> Array:
         """Items x labels."""
+        return self.panel.with_gold(self.by_votes(correlation))
+
+    def by_votes(self, correlation: float = 0.0) -> Array:
+        """The same, before any item is given its expert label."""
         panel = self.panel
         states = self.states(correlation).reshape(panel.n_items, panel.n_labels, -1)
-        return panel.with_gold(np.einsum("ijk->ij", states))
+        return np.asarray(np.einsum("ijk->ij", states))
 
     def without_own(self, entries: Array | slice, correlation: float = 0.0) -> Array:
         """The states of these entries' items, as they would be without that annotator."""

@@ -11,7 +11,7 @@ from softlabel.crowd.panel import Panel, has_settled, summing
 from softlabel.targets import one_hot, top_shares
 
 SUBTYPES = 5
-_STARTS = 3
+STARTS = 3
 _MAX_ITERATIONS = 100
 _SUBTYPE_ITERATIONS = 40
 # Li et al.'s priors: for a right and a wrong answer, a subtype's share, and BWA's prior votes.
@@ -41,15 +41,13 @@ def ibcc(panel: Panel, rng: np.random.Generator) -> Array:
     return with_subtypes(panel, rng, n_subtypes=1).probabilities()
 
 
-def ebcc(
-    panel: Panel, rng: np.random.Generator, log_prior: Array | None = None, correlation: float = 0.0
-) -> Array:
+def ebcc(panel: Panel, rng: np.random.Generator) -> Array:
     """IBCC with subtypes of each label (Li, Rubinstein and Cohn, ICML 2019).
 
     This averages 3 starts with 5 subtypes, where the paper keeps the best of 40 with 10.
     """
-    starts = (with_subtypes(panel, rng, log_prior) for _ in range(_STARTS))
-    return np.asarray(sum(fit.probabilities(correlation) for fit in starts) / _STARTS)
+    starts = (with_subtypes(panel, rng) for _ in range(STARTS))
+    return np.asarray(sum(fit.probabilities() for fit in starts) / STARTS)
 
 
 def bwa(panel: Panel, rng: np.random.Generator) -> Array:
