@@ -38,17 +38,17 @@ def sets():
     contenders = {"crowd-kit": crowd_kit, "ours": lambda data: sl.consensus(data).probabilities}
     for find in contenders.values():  # imports and compiling are not timed
         find(read_set(SETS[0])[0])
-    print(f"{'':10} majority", *(f"{name + ': accuracy, loss, s':>29}" for name in contenders))
+    print(f"{'':11} majority", *(f"{name + ': accuracy, loss, s':>29}" for name in contenders))
     rows = []
-    for name in SETS:
+    for name in (*SETS, "zencrowd_us"):
         data, truth = read_set(name)
         rows.append([score(data.y, truth)[0]])
         for find in contenders.values():
             started = time.process_time()
             found = find(data)
             rows[-1] += [*score(found, truth), time.process_time() - started]
-        print(f"{name:10}", *(f"{figure:9.4f}" for figure in rows[-1]), flush=True)
-    print(f"{'mean':10}", *(f"{figure:9.4f}" for figure in np.mean(rows, axis=0)))
+        print(f"{name:11}", *(f"{figure:9.4f}" for figure in rows[-1]), flush=True)
+    print(f"{'mean of 10':11}", *(f"{figure:9.4f}" for figure in np.mean(rows[:-1], axis=0)))
 
 
 def simulated(draws=20, first_seed=100):
@@ -62,7 +62,7 @@ def simulated(draws=20, first_seed=100):
             found = with_doubt(panel, blend(panel, np.random.default_rng(0))[0])
             majority, ours = score(panel.shares, truth)[0], score(found, truth)[0]
             rows.append([majority, ours - majority, found.max(axis=1).mean() - ours])
-        majority, gain, excess = np.transpose(rows)
+        majority, gain, excess = np.transpose(rows).round(9)
         figures = f"{majority.mean():8.3f} {gain.mean():+8.3f} {gain.min():+8.3f}"
         print(f"{design:20} {figures} {(gain < -0.015).sum():7} {excess.mean():+9.3f}", flush=True)
 
