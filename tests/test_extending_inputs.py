@@ -33,7 +33,7 @@ def test_a_kind_of_input_is_one_new_file_and_two_lines(tmp_path):
     package = shutil.copytree(Path(sl.__file__).parent, tmp_path / "softlabel")
     (package / "columns/colour.py").write_text(code)
     kinds = package / "columns/kinds.py"
-    kinds.write_text(re.sub(r"(?m)^_IN_ORDER = .*", f"{first}\n{second}", kinds.read_text()))
+    kinds.write_text(re.sub(r"(?m)^_IN_ORDER.*", f"{first}\n{second}", kinds.read_text()))
     paints = [f"#{n:02x}40{255 - n:02x},{'warm' if n > 127 else 'cold'}" for n in range(0, 256, 16)]
     (tmp_path / "paints.csv").write_text("\n".join(["paint,feel", *paints * 2]))
     (tmp_path / "later.csv").write_text("paint\n#FF4000\n")

@@ -18,8 +18,8 @@ from softlabel.io.numbers import plain_numbers
 from softlabel.io.table import Table, composed, refuse_patterns
 
 # A column is of the first kind that suits it, or else a category.
-_IN_ORDER = [Date, Number, Text, Image, Category]
-KINDS: dict[str, type[Column]] = {one.kind: one for one in _IN_ORDER}
+_IN_ORDER: list[type[Column]] = [Date, Number, Text, Image, Category]
+KINDS = {one.kind: one for one in _IN_ORDER}
 _SAMPLE_ROWS = 5000
 _FEW_PHRASES = 20
 

@@ -11,11 +11,10 @@ from softlabel._types import Array
 from softlabel.data.counting.multilabel import tick_tallies, ticks_in
 from softlabel.data.dataset import Data
 from softlabel.data.items import id_text, row_items
-from softlabel.data.labels import label_key
 from softlabel.data.options import DataOptions
 from softlabel.data.tables.opening import open_with
 from softlabel.errors import InputError
-from softlabel.io.spellings import as_text
+from softlabel.io.spellings import as_text, label_key
 from softlabel.io.table import Table, brief, counted, first_true, fold, listing
 
 _LABEL_COLUMNS = ("gold", "truth", "expert", "label")

@@ -15,8 +15,7 @@ from softlabel.data.options import DataOptions
 from softlabel.errors import InputError
 from softlabel.io.notes import Note
 from softlabel.io.numbers import GAP_WORDS, as_number
-from softlabel.io.spellings import label_key as label_key
-from softlabel.io.spellings import merge_spellings
+from softlabel.io.spellings import label_key, merge_spellings
 from softlabel.io.table import by_number, fold, listing, nearest
 
 _MOST_NAMED = 200

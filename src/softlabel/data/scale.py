@@ -8,10 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from softlabel._types import Array
-from softlabel.data.labels import Labelling, label_key, label_values, scale_points
+from softlabel.data.labels import Labelling, label_values, scale_points
 from softlabel.data.options import DataOptions
 from softlabel.errors import InputError
 from softlabel.io.numbers import as_number
+from softlabel.io.spellings import label_key
 from softlabel.io.table import listing
 
 _NUMBERED = re.compile(r"(|\D*?[^\W\d][\W_]?)([-+]?\d+(?:\.\d+)?)(\D*)")

@@ -11,7 +11,6 @@ import polars as pl
 from softlabel._progress import say
 from softlabel._types import Array
 from softlabel.data import Data, DataOptions, Inputs
-from softlabel.data.labels import label_key
 from softlabel.data.options import recalled
 from softlabel.data.reading.whole import read_inputs, read_with
 from softlabel.data.tables.opening import open_with
@@ -19,6 +18,7 @@ from softlabel.errors import InputError, InputWarning
 from softlabel.experiment.predict import over_model_labels, predict_each
 from softlabel.experiment.unseen import seen_by, warn_if_no_record
 from softlabel.io.notes import tell
+from softlabel.io.spellings import label_key
 from softlabel.io.table import Table, counted
 from softlabel.model.fitted import Model
 

@@ -12,11 +12,11 @@ from softlabel import targets
 from softlabel._types import Array
 from softlabel.data import Data, DataOptions
 from softlabel.data.dataset import row_numbers
-from softlabel.data.labels import label_key
 from softlabel.data.prediction_files import Answers, answers_in
 from softlabel.errors import InputError
 from softlabel.experiment.predict import model_in, predict_each
 from softlabel.io.sources import is_path
+from softlabel.io.spellings import label_key
 from softlabel.io.table import listing
 from softlabel.model.fitted import Model
 

@@ -173,7 +173,7 @@ def _by_column(
     values = {question: np.full(len(own), np.nan) for question, own in labels.items()}
     if not given:
         return values
-    from softlabel.data.labels import label_key
+    from softlabel.io.spellings import label_key
     from softlabel.io.table import listing, nearest
 
     places = {within(q, label): (q, n) for q in labels for n, label in enumerate(labels[q])}

@@ -26,7 +26,8 @@ def read(
     content: Any, fetch: Callable[[str], Array], older: Mapping[str, Callable[..., Any]] = {}
 ) -> dict[str, Any]:
     """The parts of a file, as today's format has them."""
-    parts = records.read(content, fetch, {"model": _head, **dict.fromkeys(RETIRED, dict), **older})
+    plain: dict[str, Callable[..., Any]] = dict.fromkeys(RETIRED, dict)
+    parts = records.read(content, fetch, {"model": _head, **plain, **older})
     formats = (parts["data_options"] or {}).get("formats", {})
     encoder = parts["encoder"] and _encoder(formats, **parts["encoder"])
     model = Model(

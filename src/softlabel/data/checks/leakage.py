@@ -14,8 +14,7 @@ import polars as pl
 from softlabel._types import Array
 from softlabel.data.column_heuristics import has_word, is_expert_name
 from softlabel.data.items import factorize
-from softlabel.data.labels import label_key
-from softlabel.io.spellings import as_text
+from softlabel.io.spellings import as_text, label_key
 from softlabel.targets import entropy, is_top
 
 _ENOUGH_ROWS = 20

@@ -19,8 +19,8 @@ from softlabel.data.column_heuristics import (
     voter_rank,
 )
 from softlabel.data.counting.cells import MAX_COUNT
-from softlabel.data.labels import label_key
 from softlabel.io.numbers import GAP_WORDS, as_number
+from softlabel.io.spellings import label_key
 
 _PEEK = 50  # rows
 _REACH = 100  # columns

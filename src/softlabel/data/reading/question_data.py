@@ -16,13 +16,14 @@ from softlabel.data.dataset import (
     Data,
 )
 from softlabel.data.items import Items
-from softlabel.data.labels import choose_labels, label_key
+from softlabel.data.labels import choose_labels
 from softlabel.data.options import DataOptions
 from softlabel.data.reading.table_data import check_usable, dropped_notes, table_data, voted_items
 from softlabel.data.scale import for_question, on_scale
 from softlabel.data.tables.joining import Side
 from softlabel.errors import InputError
 from softlabel.io.notes import untold
+from softlabel.io.spellings import label_key
 from softlabel.io.table import Table, counted, listing
 
 

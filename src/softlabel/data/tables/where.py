@@ -7,10 +7,10 @@ import numpy as np
 from softlabel._types import Array
 from softlabel.data.counting.lists import holds_lists
 from softlabel.data.items import factorize
-from softlabel.data.labels import label_key, unmatched
+from softlabel.data.labels import unmatched
 from softlabel.data.options import split_names
 from softlabel.errors import InputError
-from softlabel.io.spellings import as_text
+from softlabel.io.spellings import as_text, label_key
 from softlabel.io.table import Table, counted, listing, nearest
 
 
