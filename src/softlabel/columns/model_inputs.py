@@ -118,12 +118,18 @@ class ModelInputs:
         gauges: dict[str | None, type[Gauge] | None] = {c.name: c.gauge for c in self.columns}
         gauges |= dict.fromkeys(self._image_steps, Subspace)
         gauges[None] = Spreads if not self.encoder or "number" in self.encoder.kinds else None
-        codes = repeated_items(rows) if groups is None else group_codes(groups, len(rows))
-        codes = np.arange(len(rows)) if codes is None else codes
+        codes = (
+            np.arange(len(rows)) if groups is None else np.asarray(group_codes(groups, len(rows)))
+        )
         for column, gauge in gauges.items():
             if gauge is not None:
-                sample = sample_of(codes, gauge.most_rows)
-                yield Range.of(column, gauge, self._gauged(rows[sample], column), codes[sample])
+                # Every fit does this, so a wide matrix gives fewer rows.
+                most = gauge.most_rows if column else max(250, 50_000 // self.count)
+                sample = sample_of(codes, min(most, gauge.most_rows))
+                own = rows[sample]
+                copies = repeated_items(own) if groups is None else None
+                units = codes[sample] if copies is None else copies
+                yield Range.of(column, gauge, self._gauged(own, column), units)
 
     @property
     def _image_steps(self) -> dict[str, Step]:

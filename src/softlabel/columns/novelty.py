@@ -161,7 +161,8 @@ class Range:
             own = [np.flatnonzero(groups == g) for g in large[:_MOST_GROUPS] if fold_of[g] == fold]
             shifts += [gauge.shift(values[rows]) for rows in (held, *own)]
         for_few = 10 / len(sizes) + 30 / len(groups)
-        usual, far = np.quantile(distances, 0.9), _beyond(distances, kind.margin + for_few)
+        usual = float(np.quantile(distances, 0.9))
+        far = _beyond(distances, kind.margin + for_few)
         if len(large) > 1:
             middles = np.array([np.median(distances[groups == group]) for group in large])
             usual = max(usual, _beyond(middles, 0.5 + 20 / len(large)))
