@@ -258,8 +258,8 @@ class _Service:
             _images_in_files(rows) if has_images else nullcontext(rows) as readable,
         ):
             given = self.model, readable, len(rows)
-            predicted = predict_each(*given, allow_drift or self.model.rules.promises)
             unlike, cause = far_items(*given, allow_drift), unlike_training(*given, allow_drift)
+            predicted = predict_each(*given, allow_drift or cause is not None)
         cautions = [str(one.message) for one in caught if one.category is InputWarning]
         treated = treatment_of_far_items(self.model)
         # Among a few rows, one that is far out is enough to make the whole seem so.

@@ -138,6 +138,11 @@ def test_rows_unlike_training_stop_a_file_and_are_deferred_by_the_server(softlab
         answer = from_server(model.model_, other[:n_rows])
         assert all(one["defer"] for one in answer["predictions"])
         assert answer["warnings"]
+    unseen = from_server(model.model_, files[:3].with_columns(shop=pl.lit("east")))
+    assert any("'shop'" in warning for warning in unseen["warnings"])
+    unreadable = files[:1].with_columns(x=pl.lit("cheap"))
+    with pytest.raises(Exception, match=r"422: .*'x'"):
+        from_server(model.model_, unreadable)
 
     (mixed := pl.concat([other[:1].with_columns(item=pl.lit("far")), files])).write_csv("mixed.csv")
     expected = [True, *model.decide(files)["defer"]]
