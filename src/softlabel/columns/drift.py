@@ -4,7 +4,6 @@ Each test asks for a large difference, and for more rows than chance could give,
 the training source pass at any size. A few odd cells only draw a warning.
 """
 
-import math
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,6 +16,7 @@ import numpy as np
 
 from softlabel import matrices
 from softlabel._types import Array
+from softlabel.columns.novelty import UNLIKELY, is_unlikely
 from softlabel.errors import InputError, InputWarning
 
 if TYPE_CHECKING:
@@ -29,7 +29,6 @@ _TAIL = 0.02  # the share of training's sizes beyond each of the usual ones
 _OTHER_UNIT, _FAR = 1.5, 20
 # Rows of one speaker or site are alike, so a few of them count for little.
 _FEWEST_ROWS, _FEWEST_FOR_SMALL_SHIFTS = 3, 10
-_UNLIKELY = 1e-4
 _is_allowed = ContextVar("drift is allowed", default=False)
 
 
@@ -99,7 +98,7 @@ def _check(sizes: Sizes | None, encoder: "TableEncoder | None", rows: Any) -> No
 
 def _faults(frame: "pl.DataFrame", encoder: "TableEncoder") -> Iterator[str]:
     for column, gaps in zip(encoder.columns, frame.null_count().row(0), strict=True):
-        if gaps == frame.height >= _FEWEST_ROWS and column.gaps**gaps * frame.width < _UNLIKELY:
+        if gaps == frame.height >= _FEWEST_ROWS and column.gaps**gaps * frame.width < UNLIKELY:
             yield f"Every cell of {column.name!r} is empty, unlike in training."
         elif column.kind != "number":  # which are judged all at once
             yield from column.faults(frame[column.name])
@@ -126,16 +125,6 @@ def _other_units(rows: Any, usual: Sizes) -> Iterator[str]:
             yield finding
         elif is_far[column]:
             warnings.warn(finding, InputWarning, stacklevel=2)
-
-
-def is_unlikely(events: int, rows: int, chance: float, columns: int) -> bool:
-    """Whether chance seldom gives so many events in any of the columns."""
-    logs = (
-        math.lgamma(rows + 1) - math.lgamma(n + 1) - math.lgamma(rows - n + 1)
-        + n * math.log(chance) + (rows - n) * math.log1p(-chance)
-        for n in range(events, min(rows, events + 50) + 1)
-    )  # fmt: skip
-    return columns * sum(map(math.exp, logs)) < _UNLIKELY
 
 
 def _numbers(frame: "pl.DataFrame") -> list[str]:

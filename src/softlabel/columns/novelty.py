@@ -11,9 +11,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from softlabel._types import Array
-from softlabel.columns.drift import is_unlikely
 from softlabel.errors import InputError
 
+UNLIKELY = 1e-4
 _FEWEST_ROWS, _FOLDS = 20, 4
 _TOP = 0.997  # the quantile of held-out distances that a margin is added to
 _SMALL_GROUP, _ROWS_A_TURN, _MOST_GROUPS = 3, 20, 30
@@ -187,6 +187,16 @@ class Range:
         if self.gauge.shift(values) > self.shift:
             return f"{self.column!r} {self.gauge.shift_finding}."
         return None
+
+
+def is_unlikely(events: int, rows: int, chance: float, columns: int) -> bool:
+    """Whether chance seldom gives so many events in any of the columns."""
+    logs = (
+        math.lgamma(rows + 1) - math.lgamma(n + 1) - math.lgamma(rows - n + 1)
+        + n * math.log(chance) + (rows - n) * math.log1p(-chance)
+        for n in range(events, min(rows, events + 50) + 1)
+    )  # fmt: skip
+    return columns * sum(map(math.exp, logs)) < UNLIKELY
 
 
 def sample_of(groups: Array, most: int) -> Array:
