@@ -1,7 +1,9 @@
 import json
 import re
 import shlex
+from pathlib import Path
 
+import polars as pl
 import pytest
 
 from softlabel.cli import main
@@ -30,32 +32,41 @@ def warned_of(facts):
     return {note.split("'")[1] for note in facts["notes"] if "gives the answer away" in note}
 
 
-def assert_as_expected(result, expected, about):
-    assert isinstance(result, dict), result
-    for field, value in expected.items():
-        assert result[field] == pytest.approx(value, abs=1e-5), about
+def fits(result, expected):
+    if isinstance(result, dict) and "yes_share" in expected:
+        each = result["questions"].items()
+        result["yes_share"] = {label: own["mean_distribution"]["yes"] for label, own in each}
+    return isinstance(result, dict) and all(
+        result[field] == pytest.approx(value, abs=1e-5) for field, value in expected.items()
+    )
 
 
 @pytest.mark.parametrize(
-    "folder", ["inputs", pytest.param("inputs/exports", marks=pytest.mark.slow)]
+    "folder", ["", *(pytest.param(name, marks=pytest.mark.slow) for name in ("exports", "tools"))]
 )
 def test_every_awkward_input(shared, inspect, monkeypatch, folder):
-    monkeypatch.chdir(shared / folder)
-    for case in json.loads((shared / folder / "cases.json").read_text("utf-8")):
+    monkeypatch.chdir(shared / "inputs" / folder)
+    for case in json.loads(Path("cases.json").read_text("utf-8")):
         result = inspect([case["file"], *case["options"], "--json"])
         for words in case.get("error_mentions", ()):
             assert isinstance(result, str), case["about"]
             assert words in result, case["about"]
         if "expect" in case:
-            assert_as_expected(result, case["expect"], case["about"])
-        if case.get("bare"):
-            result = inspect([case["file"], "--json"])
-            if isinstance(result, str):
-                assert "Try: " in result, result
-                result = inspect(result.rpartition("Try: softlabel inspect ")[2] + " --json")
+            assert fits(result, case["expect"]), (case["about"], result)
+        if case.get("bare") or case.get("offered"):
+            results = [inspect([case["file"], "--json"])]
+            if isinstance(results[0], str):
+                lead = "Try: " if case.get("bare") else ""
+                commands = re.findall(rf"{lead}softlabel inspect (.*)", results[0])
+                results = [inspect(f"{command} --json") for command in commands]
             expected = {field: case["expect"][field] for field in ("items", "mean_distribution")}
-            assert_as_expected(result, expected, case["about"])
-            assert not [note for note in result["notes"] if note.startswith("Warning")]
+            (right,) = [result for result in results if fits(result, expected)]
+            assert not [note for note in right["notes"] if note.startswith("Warning")]
+
+
+def test_review_writes_a_tasks_own_id(shared, softlabel):
+    softlabel(f"review {shared}/inputs/tools/ls-own-id.csv --vote mood -o review.csv")
+    assert sorted(pl.read_csv("review.csv", infer_schema=False)["id"]) == ["1", "2", "3"]
 
 
 class TestRealFiles:

@@ -28,6 +28,7 @@ class DataFlags:
         vote: A column of votes: one a row, or a list or a label-to-count mapping in each cell.
         annotators: One column an annotator; an empty cell is no vote.
         questions: Columns of votes on several questions, each with labels of its own.
+        items: A survey: each row is a respondent, and each of these columns an item: A..B or 3..12.
         multi_label: An annotator may tick several labels, so each label is a yes/no question.
         annotator: The column that says who cast each vote.
         judges: Language models, whose answers are no votes: names in the --annotator column, or
@@ -56,6 +57,7 @@ class DataFlags:
     vote: str | None = None
     annotators: _Names = None
     questions: _Names = None
+    items: _Names = None
     multi_label: Annotated[bool, Parameter(negative=(), show_default=False)] = False
     annotator: str | None = None
     judges: _Names = None

@@ -13,10 +13,10 @@ from softlabel.columns.date import ORDERS
 from softlabel.errors import InputError
 from softlabel.io.notes import CHECKS
 
-_SHAPES = ("labels", "vote", "annotators", "questions")
+_SHAPES = ("labels", "vote", "annotators", "questions", "items")
 _LISTS = (
     "labels", "annotators", "questions", "id", "features", "ignore", "text", "image", "abstain",
-    "ordered", "allow", "judges",
+    "ordered", "allow", "items", "judges",
 )  # fmt: skip
 _DIALECT = ("decimal", "date_order", "delimiter", "encoding")
 _DELIMITERS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " ", "pipe": "|"}
@@ -33,6 +33,7 @@ class DataOptions:
     vote: str | None = None
     annotators: tuple[str, ...] = ()
     questions: tuple[str, ...] = ()
+    items: tuple[str, ...] = ()
     multi_label: bool = False
     annotator: str | None = None
     id: tuple[str, ...] = ()
@@ -59,6 +60,7 @@ class DataOptions:
     vote_formats: dict[str, str] = field(default_factory=dict)  # decimal marks and separators
     trained_dialect: dict[str, str] = field(default_factory=dict)  # a hint, where it fits
     columns: tuple[str, ...] = ()
+    survey: tuple[str, ...] = ()  # the --items that were laid out as one vote a row
     count_column: str | None = None  # how many votes each row stands for
     joined_path: str | None = None
     joined_columns: tuple[str, ...] = ()
@@ -68,7 +70,7 @@ class DataOptions:
     def __post_init__(self) -> None:
         tidy: dict[str, Any] = {
             name: _names(getattr(self, name))
-            for name in (*_LISTS, "columns", "joined_columns", "trained_judges")
+            for name in (*_LISTS, "columns", "joined_columns", "trained_judges", "survey")
         }
         for name in ("vote", "annotator", "group", "sheet"):
             tidy[name] = None if getattr(self, name) is None else str(getattr(self, name))
@@ -115,7 +117,7 @@ class DataOptions:
     @property
     def vote_columns(self) -> tuple[str, ...]:
         """The columns that hold votes, in whichever shape."""
-        lists = self.labels or self.annotators or self.questions
+        lists = self.labels or self.annotators or self.questions or self.items
         return lists or ((self.vote,) if self.vote else ())
 
     @property
@@ -132,9 +134,11 @@ class DataOptions:
     def named_columns(self) -> tuple[str, ...]:
         """Every column that the options mention, which helps to find a file's header."""
         singles = [name for name in (self.annotator, self.group) if name]
-        listed = (*self.vote_columns, *self.id, *self.ignore, *self.given_inputs)
+        listed = (*self.vote_columns, *self.id, *self.ignore, *self.given_inputs, *self.survey)
         singles += [re.split("!?=", condition)[0].strip() for condition in self.where]
         ends = [end for name in listed for end in {name, *name.split("..")}]
+        if self.items:  # a number may be a column's place
+            ends = [end for end in ends if not end.isdecimal()]
         return (*singles, *ends, *(self.inputs or ()))
 
     def overridden_by(self, given: "DataOptions") -> Self:

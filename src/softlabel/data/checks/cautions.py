@@ -128,7 +128,7 @@ def check_for_surveys(main: Side, options: DataOptions) -> None:
         if is_voter and is_free and cells.n_unique() == len(cells) >= 10:
             main.table.doubt(
                 f"Each row is read as an item, but has its own {cells.name!r}. If the columns are "
-                "the items, turn the table into one vote a row first, as pandas' melt does.",
+                "the items, name them in --items, and not in --annotators.",
                 "survey",
             )
             return

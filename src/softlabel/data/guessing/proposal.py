@@ -28,7 +28,7 @@ from softlabel.io.json_files import spread_records
 from softlabel.io.notes import Note, doubts, warns
 from softlabel.io.numbers import as_number
 from softlabel.io.spellings import as_text
-from softlabel.io.table import Table, brief, counted, listing
+from softlabel.io.table import Table, brief, by_number, counted, listing
 
 _MOST_CELLS = 2_000_000  # of a larger table, only the first rows are tried
 _MOST_COLUMNS = 5000
@@ -40,6 +40,7 @@ SHAPES = """Say where the votes are, with one of:
   --labels A,B,C      one column a label, holding counts, shares or percentages (or A..C)
   --vote COL          one vote a row (gathered by --id COL), or a list of votes in each cell
   --annotators A,B,C  one column an annotator
+  --items A..C        a survey: one column an item, and one row a respondent
   --questions A,B,C   as --vote, for several questions at once"""
 
 Reader = Callable[[Table, DataOptions], Data]
@@ -136,11 +137,15 @@ def _header_is_data(table: Table) -> bool:
 
 def _candidates(table: Table, given: DataOptions) -> list[Candidate]:
     table = spread_records(table, table.columns)
-    export = tool_options.recognise(table)
+    export, aside = tool_options.recognise(table), set(table.reserved)
+    questions, are_people = list[str](), False
     if export is not None:
         ids = tool_options.implied_options(replace(table), export, given).id
         questions = tool_options.questions_of(table, export, ids)
-        if questions:
+        # A crowd's batch of one task is a survey too.
+        is_one_task = ids and table.frame.select(ids).n_unique() == 1 < len(questions) / 2
+        are_people = bool(export.is_survey or is_one_task)
+        if questions and not are_people:
             answers = pl.DataFrame([as_text(table.frame[name]) for name in questions])
             ticks = answers.select(pl.all().str.to_lowercase().replace({"true": 1, "false": 0}))
             blocks = [
@@ -148,9 +153,13 @@ def _candidates(table: Table, given: DataOptions) -> list[Candidate]:
             ]
             taken = {name for block in blocks for name in block.options["labels"]}
             return blocks + [Candidate({"vote": name}) for name in questions if name not in taken]
-    unused = {*table.reserved, *map(table.lookup, given.ignore)} if table.frame.width > 2 else ()
+        aside |= set(tool_options.own_columns(table, export)) if are_people else set()
+    unused = {*aside, *map(table.lookup, given.ignore)} if table.frame.width > 2 else ()
     columns = [as_text(cells) for cells in table.frame if cells.name not in unused]
-    return candidates(replace(table, frame=pl.DataFrame(columns)), given.id)
+    if not columns:
+        return []
+    table = replace(table, frame=pl.DataFrame(columns))
+    return candidates(table, given.id, questions if are_people else None)
 
 
 def _tried(
@@ -172,7 +181,9 @@ def _tried(
         leaks += filter(is_expert_name, data.features)
         if leaks and not options.features:
             sources = source_columns(leaks, (*data.options.columns, *data.options.joined_columns))
-            options = replace(options, ignore=tuple(sorted({*options.ignore, *sources})))
+            options = replace(
+                options, ignore=tuple(sorted({*options.ignore, *sources}, key=by_number))
+            )
             data = attempt(options)
         # A listed command must run, so it settles its doubts, and the first is shown beside it.
         for note in (found := doubts(data.notes, options.allow)):
@@ -228,6 +239,8 @@ def _ending(table: Table, readings: list[Reading], scope: str) -> list[str]:
 def _outcome(reading: Reading) -> str | None:
     if (data := reading.data) is None:
         return None
+    if reading.options.multi_label:
+        return f"{counted(len(data.y), 'item')} with ticks for {listing(data, 5)}"
     votes = "shares" if data.counts is None else counted(round(data.counts.sum()), "vote")
     return f"{counted(len(data.y), 'item')} with {votes} for {listing(data.labels, 5)}"
 

@@ -11,6 +11,7 @@ import polars as pl
 from softlabel.data.column_heuristics import (
     GLANCE_ROWS,
     has_id_name,
+    has_voter_name,
     has_word,
     is_about_the_work,
     is_expert_name,
@@ -19,8 +20,9 @@ from softlabel.data.column_heuristics import (
     voter_rank,
 )
 from softlabel.data.counting.count_column import may_hold_counts
-from softlabel.data.counting.lists import holds_lists, read_lists
+from softlabel.data.counting.lists import Lists, holds_lists, read_lists
 from softlabel.data.guessing.item_keys import Gathering, gatherings
+from softlabel.data.guessing.surveys import looks_transposed, rows_are_people, survey_readings
 from softlabel.data.guessing.vote_columns import (
     Candidate,
     annotator_columns,
@@ -33,8 +35,11 @@ from softlabel.io.table import Table
 _COUNTING = "counts?|counter|dist(ribution)?|probs?|shares?|soft"
 
 
-def candidates(table: Table, ids: tuple[str, ...]) -> list[Candidate]:
-    """Readings of a table of text, the likeliest first. `ids` are those that the user gave."""
+def candidates(table: Table, ids: tuple[str, ...], asked: list[str] | None) -> list[Candidate]:
+    """Readings of a table of text, the likeliest first. `ids` are those that the user gave.
+
+    `asked` has the known questions of a survey tool's export, and is None for any other table.
+    """
     frame = table.frame
     answers = [
         cells.name
@@ -42,20 +47,51 @@ def candidates(table: Table, ids: tuple[str, ...]) -> list[Candidate]:
         if may_be_answers(cells) and not (has_id_name(cells.name) or is_about_the_work(cells.name))
     ]
     given = [name for name in map(table.lookup, ids) if name]
+    are_people = asked is not None or rows_are_people(frame)
+    surveys = [] if ids else survey_readings(table, are_people=are_people)
+    items = surveys[0].options["items"] if surveys else []
+    is_transposed = bool(items) and looks_transposed(frame, items)
+    # Items may be named `image_1`, ..., which makes none of them the key of the rows.
+    keys = frame.drop(items) if is_transposed and 2 * len(items) > frame.width else frame
     by_rows = [
         candidate
-        for gathering in gatherings(frame, answers, given)
+        for gathering in gatherings(keys, answers, given)
         for candidate in _rows_as_votes(frame, answers, gathering)
     ]
-    if any(candidate.is_borne_out for candidate in by_rows):
+    if asked is None and any(candidate.is_borne_out for candidate in by_rows):
         return by_rows
+    if asked is not None or (are_people and is_transposed):
+        return _of_a_form(frame, surveys, by_rows, [n for n in answers if n in (asked or answers)])
     single = [name for name in answers if not frame[name].drop_nulls()[0].startswith(("[", "{"))]
     varied = [name for name in single if frame[name].drop_nulls().n_unique() > 1]
     found = [*_mappings(frame), *_lists(table), *count_blocks(frame)]
     found += annotator_columns(frame, single)
+    # People with a few short columns each may as well be the items, with those as their inputs.
+    surveys = [Candidate(options) for options, _ in surveys]
+    if is_transposed or (are_people and surveys):
+        is_named = has_voter_name if are_people else lambda n: has_voter_name(n) or is_vote_name(n)
+        rivals = [one for one in found if not all(map(is_named, one.options.get("annotators", ())))]
+        found = [one._replace(is_borne_out=False) if one in rivals else one for one in found]
+        found, surveys = surveys + found, []
     if by_rows:  # where an id repeats, columns are questions sooner than labels or annotators
-        return by_rows + [Candidate(options) for options, is_borne_out in found if is_borne_out]
-    return found + _hard_labels(varied, found)
+        kept = [options for options, is_borne_out in found if is_borne_out or "items" in options]
+        return [*by_rows, *map(Candidate, kept), *surveys]
+    others = [one for one in found if "items" not in one.options]
+    labels = _hard_labels(varied, others)
+    return [*found, *labels[:1], *surveys, *labels[1:]]
+
+
+def _of_a_form(
+    frame: pl.DataFrame, surveys: list[Candidate], by_rows: list[Candidate], answers: list[str]
+) -> list[Candidate]:
+    """Rows are people. They answer many items each, or fill in the form again for each item."""
+    rivals = [one for one in by_rows if one.is_borne_out and one.options["annotator"]]
+    rivals += [one for one in count_blocks(frame) if one.is_borne_out and not surveys]
+    taken = {name for survey in surveys for name in survey.options["items"]}
+    others = [Candidate({"vote": name}) for name in answers if name not in taken]
+    if rivals:
+        return [Candidate(options) for options, _ in (*rivals, *surveys)] + others
+    return surveys + [Candidate(options) for options, _ in by_rows[:2]] + others
 
 
 def _hard_labels(answers: list[str], others: list[Candidate]) -> list[Candidate]:
@@ -135,9 +171,21 @@ def _lists(table: Table) -> Iterator[Candidate]:
             may_count = may_count and name == field and 0.0 in numbers and numbers.n_unique() > 2
             beside = {"annotator": voters} if voters and "." not in name else {}
             is_borne_out = not may_count and (is_vote_name(field) or repeats)
-            yield Candidate({"vote": name} | beside, is_borne_out)
+            may_tick = not beside and name == field and _may_be_ticks(lists)
+            yield Candidate({"vote": name} | beside, is_borne_out and not may_tick)
+            if may_tick:
+                yield Candidate({"labels": [name], "multi_label": True})
             if may_count:
                 yield Candidate({"labels": [name]})
+
+
+def _may_be_ticks(lists: Lists) -> bool:
+    """Whether lists of 0 and 1 disagree as labels do. Votes on one item tend to agree."""
+    rows = [lists.cells[code] for code in lists.codes[:GLANCE_ROWS] if code >= 0]
+    if len(set(map(len, rows))) > 1 or not all(v in (0, 1) for row in rows for v in row):
+        return False
+    ticks = np.array(rows, float)
+    return len(ticks) >= 5 and bool(ticks.sum(axis=1).var() < 1.15 * ticks.var(axis=0).sum())
 
 
 def _mappings(frame: pl.DataFrame) -> Iterator[Candidate]:
@@ -145,6 +193,6 @@ def _mappings(frame: pl.DataFrame) -> Iterator[Candidate]:
     stems = Counter(name.rpartition(".")[0] for name in frame.columns)
     for stem, n_keys in stems.items():
         if n_keys > 1 and (is_vote_name(stem) or has_word(stem, _COUNTING)):
-            first = next(name for name in frame.columns if name.startswith(f"{stem}."))
-            if has_word(stem, _COUNTING) or not holds_lists(frame[first]):
+            fields = (frame[name] for name in frame.columns if name.startswith(f"{stem}."))
+            if has_word(stem, _COUNTING) or not any(map(holds_lists, fields)):
                 yield Candidate({"vote": stem}, True)

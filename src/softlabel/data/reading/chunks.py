@@ -137,6 +137,8 @@ def _tables(
     folder: Folder, options: DataOptions, chunk_rows: int | None, *, votes_only: bool = False
 ) -> Iterator[tuple[Table, int]]:
     """Tables that each hold whole items, with the number of their first row in the folder."""
+    if options.items:
+        raise InputError("A survey (--items) is read whole. Save the folder as one Parquet file.")
     name, first, held = os.fspath(folder), 1, None
     seen = np.empty(0, np.uint64)  # 8 bytes an item, to notice an id that comes back
     frames = _frames(Path(folder).expanduser(), options, chunk_rows, votes_only)

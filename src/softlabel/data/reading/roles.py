@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from softlabel._types import Array
@@ -15,8 +16,9 @@ from softlabel.data.hints import flag
 from softlabel.data.items import Items, gather_items, id_text, row_items
 from softlabel.data.options import DataOptions
 from softlabel.data.tables import tool_options
-from softlabel.data.tables.joining import Side, source_column
-from softlabel.data.tables.where import kept_rows
+from softlabel.data.tables.joining import Side, open_joined, source_column
+from softlabel.data.tables.survey import as_single_votes
+from softlabel.data.tables.where import column_of, kept_rows, on_joined_file
 from softlabel.errors import InputError
 from softlabel.io.table import Table, counted, listing
 
@@ -37,18 +39,24 @@ def settle(
     if needs_votes and given.trained_where and not given.where:
         conditions = " ".join(flag("where", condition) for condition in given.trained_where)
         table.warn(f"Every row is read, though the model was trained with {conditions}")
-    rows = None
-    if given.where:
-        rows = kept_rows(table, given.where)
+    rows, later = None, on_joined_file(table, given)
+    if own := tuple(condition for condition in given.where if condition not in later):
+        rows = kept_rows(table, own)
         if not len(rows):
             return None
         table = table.take(rows)
+    numbers = first + (np.arange(table.frame.height) if rows is None else rows)
+    table, given = as_single_votes(table, given, numbers, needs_votes=needs_votes)
     options = resolve(table, given, needs_votes=needs_votes)
     # pandas writes an item whose inputs are all missing as an empty row. Where the file holds
     # nothing but inputs, only its position ties a prediction to it, so it must keep its place.
     if len(table.empty_places) and not (needs_votes or options.id or options.where):
         inputs = {source_column(table, name) for name in options.inputs or ()}
         table = table.with_empty_rows() if inputs >= set(table.columns) else table
+    if later:
+        if not len(kept := _kept_by_joined(table, options, later)):
+            return None
+        table = table.take(kept)
     if options.id:
         # A lone vote without an id could belong to any item.
         items = gather_items(table, options.id, allow_empty=not (options.vote or options.questions))
@@ -56,6 +64,18 @@ def settle(
         items = _unrelated_items(table, rows, first)
     singles = filter(None, (options.annotator, options.count_column))
     return Side(table, items, (*options.vote_columns, *options.id, *singles)), options
+
+
+def _kept_by_joined(table: Table, options: DataOptions, conditions: tuple[str, ...]) -> Array:
+    """The rows whose item meets the conditions in the joined file."""
+    quiet = replace(table, notes=[])
+    items = gather_items(quiet, options.id, allow_empty=True) if options.id else row_items(0)
+    joined = open_joined(Side(quiet, items, ()), replace(options, where=()))
+    assert joined is not None
+    both = replace(joined.table, name=f"{table.name} joined with {joined.table.name}")
+    columns = [both.frame[both.find(column_of(condition), "--where")] for condition in conditions]
+    by_item = {c.name: joined.aligned(c.gather(joined.items.first_rows)) for c in columns}
+    return kept_rows(replace(table, frame=pl.DataFrame(by_item)[items.of_row]), conditions)
 
 
 def _unrelated_items(table: Table, rows: Array | None, first: int) -> Items:

@@ -30,10 +30,11 @@ def read(source: Any, **options: Any) -> Data:
     """Read votes and inputs from a file, a folder of Parquet files, or a pandas or polars frame.
 
     The keywords are the command line's data options: `labels`, `vote`, `annotators`, `annotator`,
-    `questions`, `multi_label`, `id`, `group`, `features`, `ignore`, `text`, `image`, `join`, `map`,
-    `abstain`, `where`, `ordered`, `no_header`, `delimiter`, `decimal`, `date_order`, `encoding`,
-    `sheet`, `judges` and `allow`. Whatever was guessed or left out is in the result's `notes`.
-    Warnings, and columns that are left out or become the group, are also raised as `InputWarning`.
+    `questions`, `items`, `multi_label`, `id`, `group`, `features`, `ignore`, `text`, `image`,
+    `join`, `map`, `abstain`, `where`, `ordered`, `no_header`, `delimiter`, `decimal`, `date_order`,
+    `encoding`, `sheet`, `judges` and `allow`. Whatever was guessed or left out is in the result's
+    `notes`. Warnings, and columns that are left out or become the group, are also raised as
+    `InputWarning`.
 
     Examples:
         >>> votes = pl.DataFrame({"item": [1, 1, 1, 2], "vote": ["cat", "cat", "dog", "dog"]})
@@ -83,6 +84,8 @@ def known_labels(
 
 
 def _first_reading(table: Table, options: DataOptions) -> Data:
+    if options.has_questions:
+        return question_data(*_settled(table, options), None)
     return _usable(table.name, table_data(*_settled(table, options), None))
 
 

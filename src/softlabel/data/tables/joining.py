@@ -14,6 +14,7 @@ from softlabel.data.column_heuristics import has_id_name
 from softlabel.data.items import Items, gather_items, id_text
 from softlabel.data.options import DataOptions
 from softlabel.data.tables.opening import open_with
+from softlabel.data.tables.where import column_of, kept_rows, on_joined_file
 from softlabel.errors import InputError
 from softlabel.io.sources import is_path
 from softlabel.io.table import Table, brief, counted, listing
@@ -57,7 +58,7 @@ def open_joined(main: Side, options: DataOptions) -> Side | None:
     if not options.id:
         raise InputError("--join matches rows on their id. Name the id column with --id.")
     table = _open(source, options, main.table.notes)
-    keys = _key_columns(main, table, options.id)
+    keys = _key_columns(main, table, options)
     renamed = {
         name: f"join.{name}"
         for name in table.columns
@@ -67,6 +68,8 @@ def open_joined(main: Side, options: DataOptions) -> Side | None:
     if (empty := id_text(table, keys).is_null()).any():
         table.note(f"Skipped {counted(int(empty.sum()), 'row')} without id in {table.name}.")
         table = table.take(np.flatnonzero(~empty.to_numpy()))
+    if own := tuple(c for c in on_joined_file(main.table, options) if table.lookup(column_of(c))):
+        table = table.take(kept_rows(replace(table, notes=[]), own))
     items = gather_items(table, keys, allow_empty=False)
     rows = main.items.ids.cast(pl.Enum(items.ids), strict=False).to_physical().cast(pl.Int64)
     if not rows.count():
@@ -145,12 +148,19 @@ def _open(source: Any, options: DataOptions, notes: list[str]) -> Table:
     return table
 
 
-def _key_columns(main: Side, table: Table, ids: Sequence[str]) -> list[str]:
-    """The id columns; or where the name differs, a likely column that holds every id once."""
+def _key_columns(main: Side, table: Table, options: DataOptions) -> list[str]:
+    """The id columns; or where the name differs, a likely column that holds every id once.
+
+    A survey has no column of ids to name, so any column may hold its titles.
+    """
+    ids = options.id
     if len(ids) == 1 and table.lookup(ids[0]) is None:
-        for name in (table.columns[0], *filter(has_id_name, table.columns)):
+        likely = (table.columns[0], *filter(has_id_name, table.columns))
+        for name in table.columns if options.survey else likely:
             cells = id_text(table, [name]).drop_nulls()
-            if cells.n_unique() == len(cells) and main.items.ids.is_in(cells.implode()).all():
-                table.warn(f"{table.name} has no column {ids[0]!r}, so it is joined on {name!r}.")
+            found = main.items.ids.is_in(cells.implode()).sum() / len(main.items.ids)
+            if cells.n_unique() == len(cells) and found >= (0.5 if options.survey else 1):
+                tell = table.note if options.survey else table.warn
+                tell(f"{table.name} has no column {ids[0]!r}, so it is joined on {name!r}.")
                 return [name]
     return [table.find(name, "--id") for name in ids]

@@ -68,7 +68,7 @@ def implied_options(table: Table, export: Export, options: DataOptions) -> DataO
         if options.id or holds_lists(cells) or as_text(cells).str.contains(",").any():
             options = replace(options, annotator=voters[0])
     aside = {*questions, *(name.removesuffix(".votes") for name in questions), *voters}
-    aside |= {*table.reserved, *_own_columns(table, export), *filter(is_expert_name, table.columns)}
+    aside |= {*table.reserved, *own_columns(table, export), *filter(is_expert_name, table.columns)}
     table.reserved = tuple(name for name in table.columns if name in aside)
     return options
 
@@ -86,7 +86,7 @@ def _named_question(table: Table, name: str, questions: list[str]) -> str | None
 
 def questions_of(table: Table, export: Export, ids: Sequence[str]) -> list[str]:
     """The columns that hold the annotators' answers."""
-    own = set(_own_columns(table, export)) if table.questions or not export.answers else set()
+    own = set(own_columns(table, export)) if table.questions or not export.answers else set()
     known = {*table.questions.keys() - own, *table.matching(export.answers or "(?!)")}
     if not (export.answers or export.answers_are_listed):
         free = [name for name in table.columns if name not in {*table.reserved, *own, *ids}]
@@ -126,7 +126,7 @@ def void_non_votes(table: Table, export: Export, options: DataOptions) -> None:
     _void_repeats(table, export, options)
 
 
-def _own_columns(table: Table, export: Export) -> list[str]:
+def own_columns(table: Table, export: Export) -> list[str]:
     """The columns that the tool adds for its own use."""
     voters = [pattern for pattern in export.annotator if r"\1" not in pattern]
     patterns = [export.bookkeeping, export.annotation, *export.item[:1], *voters]
