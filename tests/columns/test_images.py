@@ -95,3 +95,11 @@ def test_a_picture_is_turned_once_whatever_its_other_tags(tmp_path, name):
     if name == "a.jpg":  # the text becomes the resolution, which should be a fraction
         path.write_bytes(path.read_bytes().replace(b"\x01\x31\x00\x02", b"\x01\x1a\x00\x02", 1))
     assert images.open_image(str(path)).size == (4, 8)
+
+
+def test_a_tools_addresses_are_matched_to_local_files(read, tmp_path):
+    data = read("/data/upload/1/0a1b2c30-a.jpg", "/data/local-files/?d=study/photos%2Fb.png")
+    paths = [str(tmp_path / "photos" / name) for name in ("a.jpg", "b.png")]
+    assert data.X["photo"].struct.field("path").to_list() == paths
+    with pytest.raises(sl.InputError, match="is no file"):
+        read("s3://cats/a.jpg", "s3://dogs/a.jpg")

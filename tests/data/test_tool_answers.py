@@ -51,11 +51,12 @@ def test_rejected_work_is_no_vote_against(options):
     assert list(noes_and_yeses(data).values()) == [[1, 1], [1, 1]]
 
 
-def test_items_that_a_person_never_opened(tmp_path):
+@pytest.mark.parametrize("by", ["file", None])
+def test_items_that_a_person_never_opened(tmp_path, by):
     for name, n_done in (("admin", 0), ("ann", N), ("bo", 12)):
         labels = [["a", "b"] if n < n_done and n != N - 1 else [] for n in range(N)]
         save(tmp_path / f"{name}.jsonl", [{"id": n, "label": v} for n, v in enumerate(labels)])
-    data = read(tmp_path / "*.jsonl", id="id", vote="label", annotator="file", multi_label=True)
+    data = read(tmp_path / "*.jsonl", id="id", vote="label", annotator=by, multi_label=True)
     assert noes_and_yeses(data)["a"] == [1, N - 1 + 12]
 
 

@@ -35,3 +35,8 @@ def test_other_wide_encodings_must_be_named(tmp_path, encoding):
     with pytest.raises(sl.InputError, match="--encoding"):
         sl.read(tmp_path / "f.csv", vote="v")
     assert sl.read(tmp_path / "f.csv", vote="v", encoding=encoding).labels == ["bär", "cat"]
+
+
+def test_a_stray_zero_byte_is_padding(tmp_path):
+    (tmp_path / "f.csv").write_bytes(b"vote\ncat\0\ndog\ncat\n")
+    assert sl.read(tmp_path / "f.csv", vote="vote").counts.sum(axis=0).tolist() == [2, 1]

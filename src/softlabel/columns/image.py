@@ -1,9 +1,12 @@
 """Image columns. A value is the path of a file, and a pretrained model gives its features."""
 
 import os
+import re
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import polars as pl
 
@@ -56,7 +59,8 @@ def locate_images(table: Table, cells: pl.Series) -> pl.Series:
     paths = {cell: [path] for cell, path in given.items() if os.path.isfile(path)}
     if len(paths) < len(given):
         beside = _images_by_name(base)
-        paths = {cell: paths.get(cell) or beside.get(cell, []) for cell in given}
+        local = _served_images([cell for cell in given if cell not in paths], base, beside)
+        paths = {c: paths.get(c) or beside.get(c) or local.get(c, []) for c in given}
     matches = pl.Series([len(paths.get(cell, ())) for cell in cells])
     if (missing := matches == 0).any():
         rows = counted(int(missing.sum()), "such row")
@@ -75,6 +79,25 @@ def locate_images(table: Table, cells: pl.Series) -> pl.Series:
             advance()
     found = pl.Series("path", [str(paths[cell][0]) for cell in cells], pl.String)
     return found.to_frame().to_struct(cells.name)
+
+
+def _served_images(
+    cells: list[str], base: Path, beside: dict[str, list[Path]]
+) -> dict[str, list[Path]]:
+    """The local copies of images that a tool names by their address on its server.
+
+    Label Studio puts a local file's path after `?d=`, and eight digits before an upload's name.
+    """
+    found = {}
+    for cell in filter(re.compile(r"/data/|\w+://").match, cells):
+        parts = unquote(cell.rpartition("?d=")[2].partition("?")[0]).split("/")
+        tails = (base.joinpath(*parts[start:]) for start in range(len(parts) - 1))
+        by_path = [*filter(os.path.isfile, tails)][:1]
+        plain = re.sub(r"^[0-9a-f]{8}-", "", parts[-1])
+        found[cell] = by_path or beside.get(parts[-1]) or beside.get(plain, [])
+    # Two addresses may end alike, and one file cannot be both.
+    uses = Counter(path for paths in found.values() for path in paths)
+    return {cell: paths for cell, paths in found.items() if all(uses[p] == 1 for p in paths)}
 
 
 def _images_by_name(base: Path) -> dict[str, list[Path]]:

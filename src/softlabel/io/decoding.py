@@ -56,7 +56,7 @@ def to_utf8(
             f"{name}, line {line}: this is not text in {encoding or usual or 'a known encoding'}. "
             "Save the file as UTF-8, or name its encoding with --encoding."
         ) from error
-    if b"\0" in data[:4096]:
+    if 10 * data.count(b"\0", 0, 4096) > min(len(data), 4096):
         raise InputError(
             f"{name} is not text, nor a format that softlabel reads. Save it as CSV, xlsx, "
             "Parquet, JSON, npz or MATLAB; or if it is UTF-16 or UTF-32, say which in --encoding."

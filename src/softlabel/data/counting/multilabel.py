@@ -88,25 +88,36 @@ def _without_idle(table: Table, options: DataOptions, ticked: _Ticked) -> _Ticke
     idle = np.zeros(len(is_blank), bool) if table.is_void is None else table.is_void[ticked.rows]
     if ticked.annotators.count():
         idle = idle | (is_blank & ticked.annotators.is_null().to_numpy())
-    if isinstance(table, PartedTable) and options.annotator == table.part_column:
+    if (parts := _files_of_people(table, options)) is not None:
         # Tools such as doccano write every item into each person's file, opened or not.
         is_empty = is_blank.copy()
         for name in options.labels:  # a 0 is an answer
             is_empty &= table.frame[name].is_null().to_numpy()[ticked.rows]
-        people = ticked.annotators.to_physical().to_numpy()
-        for person in np.unique(people):
+        names, people = factorize(parts.gather(ticked.rows))
+        for person, name in enumerate(names):
             own = np.flatnonzero(people == person)
             own = own[np.argsort(ticked.rows[own], kind="stable")]
             if len(unopened := own[_end_of_work(is_empty[own]) :]):
                 idle[unopened] = True
                 table.warn(
-                    f"{brief(ticked.annotators[int(own[0])])} has no label on its last "
+                    f"{brief(name)} has no label on its last "
                     f"{counted(len(unopened), 'item')}, which are read as never opened."
                 )
     if n_empty := int((is_blank & ~idle).sum()) * (not options.labels):
         table.note(f"Read {counted(n_empty, 'empty answer')} as ticking no label.")
     kept = np.flatnonzero(~idle)
     return _Ticked(ticked.rows[kept], ticked.annotators[kept], ticked.ticks[kept], ticked.spellings)
+
+
+def _files_of_people(table: Table, options: DataOptions) -> pl.Series | None:
+    """Each row's file or sheet, if those are annotators: by the options, or as ids show."""
+    if not isinstance(table, PartedTable) or options.annotator not in (None, table.part_column):
+        return None
+    if options.annotator is None:
+        n_items = table.frame.select(options.id).n_unique() if options.id else 0
+        if n_items != table.frame[table.part_column].unique_counts().max():
+            return None
+    return table.frame[table.part_column]
 
 
 def _end_of_work(is_empty: Array) -> int:

@@ -75,7 +75,7 @@ def candidates(table: Table, ids: tuple[str, ...], asked: list[str] | None) -> l
         found, surveys = surveys + found, []
     if by_rows:  # where an id repeats, columns are questions sooner than labels or annotators
         kept = [options for options, is_borne_out in found if is_borne_out or "items" in options]
-        return [*by_rows, *map(Candidate, kept), *surveys]
+        return [*by_rows, *map(Candidate, kept)]
     others = [one for one in found if "items" not in one.options]
     labels = _hard_labels(varied, others)
     return [*found, *labels[:1], *surveys, *labels[1:]]

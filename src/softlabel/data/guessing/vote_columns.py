@@ -97,6 +97,8 @@ def _spans(values: Array, run: list[int], by_start: dict[bytes, int]) -> Iterato
 
 
 def _fit_of_one_total(block: Array) -> float:
+    if block.shape[1] > 2 and (np.sort(block[:_PEEK]) == np.arange(block.shape[1]) + 1).all():
+        return 0.0  # ranks
     totals = block.sum(axis=1)
     usual = float(np.median(totals))
     if min(abs(usual - 1), abs(usual / 100 - 1)) < _ROUNDING:

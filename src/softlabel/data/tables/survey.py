@@ -11,12 +11,12 @@ from softlabel._types import Array
 from softlabel.data.column_heuristics import is_respondent_name
 from softlabel.data.dataset import enum_of
 from softlabel.data.hints import as_ranges, flag
-from softlabel.data.items import factorize
+from softlabel.data.items import categories, factorize
 from softlabel.data.options import DataOptions
 from softlabel.data.tables import tool_options
 from softlabel.data.tools import Export
 from softlabel.errors import InputError
-from softlabel.io.spellings import as_text
+from softlabel.io.spellings import as_text, label_key
 from softlabel.io.table import Table, counted, listing
 
 _ITEM, _TEXT, _VOTE, _RESPONDENT = "item", "text", "vote", "respondent"
@@ -178,7 +178,9 @@ def _texts(table: Table, columns: list[str], options: DataOptions) -> pl.Series 
 def _check_alike(table: Table, columns: list[str], item: Array, votes: pl.Series) -> None:
     """A range may take in a comment or an age, whose answers no other column has."""
     uses = pl.DataFrame({"item": item, "vote": votes}).drop_nulls().group_by(pl.all()).len()
-    shared = (pl.col("len") * (pl.len().over("vote") > 1)).alias("shared")
+    keys = {vote: label_key(vote) for vote in categories(votes)}
+    uses = uses.with_columns(pl.col("vote").cast(pl.String).replace(keys))
+    shared = (pl.col("len") * (pl.col("item").n_unique().over("vote") > 1)).alias("shared")
     each = uses.with_columns(shared).group_by("item").agg(pl.sum("len", "shared"), n=pl.len())
     is_odd = (pl.col("shared") < 0.2 * pl.col("len")) & (pl.col("n") > 1)
     odd = each.filter(is_odd & (pl.col("len") >= _FEW_VOTES))["item"].sort()

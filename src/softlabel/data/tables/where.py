@@ -8,7 +8,7 @@ from softlabel._types import Array
 from softlabel.data.counting.lists import holds_lists
 from softlabel.data.items import factorize
 from softlabel.data.labels import unmatched
-from softlabel.data.options import split_names
+from softlabel.data.options import DataOptions, split_names
 from softlabel.errors import InputError
 from softlabel.io.spellings import as_text, label_key
 from softlabel.io.table import Table, counted, listing, nearest
@@ -25,8 +25,22 @@ def kept_rows(table: Table, conditions: tuple[str, ...]) -> Array:
     return np.flatnonzero(kept)
 
 
+def column_of(condition: str) -> str:
+    return _parse(condition)[0]
+
+
+def on_joined_file(table: Table, options: DataOptions) -> tuple[str, ...]:
+    """The conditions whose column the table lacks, and --join may have."""
+    where = () if options.join is None else options.where
+    return tuple(condition for condition in where if not table.lookup(column_of(condition)))
+
+
 def no_rows_left(table: Table, conditions: tuple[str, ...]) -> InputError:
-    name = table.find(_parse(conditions[-1])[0], "--where")
+    if (name := table.lookup(column_of(conditions[-1]))) is None:
+        return InputError(
+            f"No item of {table.name} meets --where {' and '.join(conditions)}. Check those values "
+            "in the joined file."
+        )
     values = factorize(as_text(table.frame[name]))[0]
     return InputError(
         f"No row of {table.name} meets --where {' and '.join(conditions)}. "
