@@ -9,7 +9,7 @@ from sklearn.linear_model import Ridge
 
 import softlabel as sl
 from softlabel.incomplete import IncomLDL, MaskedClassifier, ObservedMeans, WInLDL, mask
-from softlabel.model.simplex import project
+from softlabel.model.predictor import project
 from softlabel.solvers.design import Design
 from softlabel.solvers.missing_degrees import GAP, MergedCrossEntropy, weighted_fits
 from softlabel.solvers.training_set import TrainingSet

@@ -1,7 +1,19 @@
 """Users' text, made safe to show, and lined up in columns."""
 
+import re
+import shlex
 import unicodedata
 from collections.abc import Container, Sequence
+
+
+def quoted(word: str) -> str:
+    """Double quotes are the only kind that every shell knows."""
+    if re.fullmatch(r"[\w./:=+,-]+", word):
+        return word
+    # Between double quotes, these marks still mean something to a shell.
+    if re.search(r'["$`]|!(?!=)|\\\\|\\$', word):
+        return shlex.quote(word)
+    return f'"{word}"'
 
 
 def printable(text: str) -> str:

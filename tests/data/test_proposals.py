@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 import pytest
 
+from softlabel._text import quoted
 from softlabel.data import read
 from softlabel.data.guessing import proposal
 from softlabel.errors import InputError
-from softlabel.io.shell import quoted
 
 RNG = np.random.default_rng(0)
 N = 30

@@ -12,7 +12,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 import softlabel as sl
-from softlabel.model import simplex
+from softlabel.model.predictor import couple, project
 from softlabel.solvers import gated, structured_trees, transformation
 from softlabel.solvers.design import Design
 from softlabel.solvers.lbfgs import Stopping
@@ -112,7 +112,7 @@ def test_ridge_on_tall_and_wide_features(form, n_rows, data):
 def test_projection_is_the_nearest_distribution():
     rng = np.random.default_rng(0)
     values, steps = rng.normal(size=(200, 6)), rng.uniform(0.2, 2, (200, 6))
-    nearest = simplex.project(values, steps)
+    nearest = project(values, steps)
     np.testing.assert_allclose(nearest.sum(axis=1), 1)
     slopes = (nearest - values) / steps  # no move of mass between two labels may lead down
     assert nearest.min() == 0
@@ -152,7 +152,7 @@ def test_true_odds_survive_platt_scaling_and_coupling(soft_data):
     X, y = soft_data
     first, second = np.triu_indices(4, 1)
     odds = np.log(y[:, first] / y[:, second])
-    np.testing.assert_allclose(sl.normalize(simplex.couple(odds)), y, atol=1e-9)
+    np.testing.assert_allclose(sl.normalize(couple(odds)), y, atol=1e-9)
     many = TrainingSet(X, y, np.full(len(y), 1000.0))
     slope, offset = transformation.platt_scaling(odds.T / 2 + 1, many)
     np.testing.assert_allclose([slope, offset], [[2] * 6, [-2] * 6], atol=0.02)

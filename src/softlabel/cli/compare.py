@@ -6,12 +6,12 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from softlabel._text import quoted
 from softlabel.cli.data_options import DataFlags, load_data
 from softlabel.cli.flags import AllowDrift, AllowSeen, Embed, Overwrite, Pretrained, Switch
 from softlabel.cli.later_data import read_like
 from softlabel.cli.output import publish
 from softlabel.cli.run_options import RunFlags, names_in
-from softlabel.io.shell import quoted
 
 
 def compare(

@@ -5,10 +5,10 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from softlabel._text import quoted
 from softlabel.cli.flags import Overwrite
 from softlabel.cli.output import note, table
 from softlabel.cli.paths import check_replaceable, check_writable
-from softlabel.io.shell import quoted
 
 
 def demo(

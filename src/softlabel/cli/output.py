@@ -20,7 +20,7 @@ def note(*lines: str) -> None:
 
 def suggest(aim: str, command: str, data: str, flags: "DataFlags | None", *more: str) -> None:
     """Print the natural next command, on the same data."""
-    from softlabel.io.shell import quoted
+    from softlabel._text import quoted
 
     words = ["softlabel", command, data, *(flags.words() if flags else ()), *more]
     sys.stdout.flush()

@@ -38,9 +38,9 @@ def review(
         method: Without a model, the method whose out-of-fold predictions are used.
         seed: The seed of the folds.
     """
+    from softlabel._text import quoted
     from softlabel.estimators.registry import method_named
     from softlabel.experiment.review import review as rank_items
-    from softlabel.io.shell import quoted
     from softlabel.io.writing import write_table
     from softlabel.persist.model_file import read_model
 

@@ -18,8 +18,15 @@ from softlabel.losses.base import Loss, is_convex
 from softlabel.model.layers import Linear
 from softlabel.model.predictor import Predictor
 from softlabel.solvers.cluster import cluster_problem
-from softlabel.solvers.lbfgs import Stopping
-from softlabel.solvers.linear import LinearProblem, Task, smallest_problem
+from softlabel.solvers.lbfgs import Stopping, minimize
+from softlabel.solvers.linear import (
+    BlockLoss,
+    LinearProblem,
+    Task,
+    linear_problem,
+    smallest_problem,
+)
+from softlabel.solvers.row_blocks import Block
 from softlabel.solvers.training_set import TrainingSet
 
 _CONVEX_TOL, _OTHER_TOL = 1e-9, 1e-3
@@ -234,3 +241,31 @@ class LDL_HR(LinearModel):
         if self.rest_loss == "l1":
             return losses.ldl_hr(self.margin_weight, self.rest_weight, self.margin)
         return losses.ldl_hr(self.margin_weight, 0, self.margin) + self.rest_weight * losses.LDML()
+
+
+class OwnObjective(LinearModel):
+    """A subclass writes `_block_loss`, or all of `_minimize`."""
+
+    _couples_rows = False  # if so, one block holds them all
+
+    def _sums_over_rows(self) -> bool:
+        return False
+
+    @classmethod
+    def _fit_each(cls, models: Sequence[Self], data: TrainingSet) -> Iterator[Predictor]:
+        def setting(model: Self) -> tuple[bool, float]:
+            return model.standardize, model._stopping(convex=False).tol
+
+        for (standardize, tol), alike in groupby(models, setting):
+            with linear_problem(data, standardize, tol, cls._couples_rows) as problem:
+                fitted = [each._finish(problem, *each._minimize(problem, data)) for each in alike]
+            yield from fitted
+
+    def _minimize(self, problem: LinearProblem, data: TrainingSet) -> tuple[Array, int, bool]:
+        objective = problem.objective(self._block_loss, self.alpha)
+        precondition, stopping = problem.preconditioner(self.alpha), self._stopping(convex=False)
+        found = minimize(objective, problem.prior_start(), precondition, stopping)
+        return found.point, found.n_iter, found.converged
+
+    def _block_loss(self, block: Block) -> BlockLoss:
+        raise NotImplementedError

@@ -20,7 +20,6 @@ from softlabel.io.arrays import Arrays, load_numpy
 from softlabel.io.arrow_types import as_meant, scan_parquet
 from softlabel.io.decoding import decompress, to_utf8, unfenced
 from softlabel.io.delimited import split_text
-from softlabel.io.formulas import unguarded
 from softlabel.io.frames import to_polars
 from softlabel.io.grid import to_table
 from softlabel.io.json_files import read_json
@@ -29,6 +28,7 @@ from softlabel.io.limits import MAX_NESTING, check_unpacked, too_deep
 from softlabel.io.matlab import load_matlab
 from softlabel.io.table import Table, by_number, nearest, squeeze
 from softlabel.io.workbooks import read_sheet, sheet_titles
+from softlabel.io.writing import unguarded
 
 _BINARY_SUFFIXES = (".xlsx", ".xls", ".ods", ".parquet", ".npy", ".npz", ".mat")
 _LINES_SUFFIXES = (".jsonl", ".ndjson", ".manifest")

@@ -2,24 +2,78 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
+import numpy as np
+from sklearn.base import clone
+
 from softlabel import datasets as known
+from softlabel import metrics, targets
+from softlabel._types import Array
+from softlabel.columns.repeats import count_groups, split_groups
 from softlabel.data import Data
 from softlabel.errors import InputError
 from softlabel.estimators import make
+from softlabel.estimators.parameters import generator
 from softlabel.experiment.runner import run_all
 from softlabel.experiment.splits import Partition
+from softlabel.experiment.trial import Trial
 from softlabel.papers import protocols, published, tables
 from softlabel.papers.cells import PaperScores
 from softlabel.papers.protocols import Protocol, Run
-from softlabel.papers.trial import PaperTrial
 from softlabel.report.document import Block
 from softlabel.report.rendering import Rendered
-from softlabel.results.outcomes import Result, first_error
+from softlabel.results.outcomes import Outcome, Result, first_error
+from softlabel.solvers.training_set import assign_folds
+from softlabel.training.choosing import INNER_FOLDS, try_settings
 from softlabel.training.recipe import Recipe
 
 _EXAMPLE_ROWS = 20
+
+
+@dataclass(frozen=True)
+class PaperTrial(Trial):
+    """One pass over the grid serves all `goals`. Each takes its plain best, uncalibrated.
+
+    Of tied top labels the papers take the first, in the training rows and in the predictions.
+    """
+
+    goals: tuple[str, ...] = ()
+
+    def _outcomes(self, train: Data, test: Data) -> dict[str, Outcome]:
+        estimator, grid = self.recipe.estimator, self.recipe.grid
+        train = replace(train, y=_first_on_top(train.y))
+        tuning = try_settings(estimator, grid, train, self._folds(train)) if grid else None
+        predictions: dict[str, Array] = {}
+        outcomes = {}
+        for goal in self.goals:
+            parameters = tuning.best_for(partial(self._score, goal)) if tuning else {}
+            if (setting := repr(parameters)) not in predictions:
+                chosen = clone(estimator).set_params(**parameters)
+                recipe = replace(self.recipe, estimator=chosen, grid=None, keeps_scores=False)
+                model = recipe.fit(train)
+                predictions[setting] = _first_on_top(model.predict_proba(test.X))
+            outcomes[goal] = self._outcome(parameters, test.y, predictions[setting])
+        return outcomes
+
+    def _folds(self, train: Data) -> Array:
+        n_folds = min(INNER_FOLDS, count_groups(train.X, train.groups))
+        codes, rng = split_groups(train.X, train.groups), generator(self.recipe.seed)
+        return assign_folds(targets.top_label(train.y), codes, n_folds, rng)
+
+    def _score(self, metric: str, true: Array, predicted: Array) -> float:
+        if metric == "zero_one_loss":
+            return metrics.zero_one_loss(true, predicted, ties="first")
+        return super()._score(metric, true, _first_on_top(predicted))
+
+
+def _first_on_top(y: Array) -> Array:
+    """The same rows, but a trace of each tied one is moved to its first top label."""
+    tied = targets.is_top(y).sum(axis=1, keepdims=True) > 1
+    first = targets.one_hot(targets.top_label(y), y.shape[1])
+    return np.where(tied, y + 1000 * targets.TIE_TOLERANCE * (first - y), y)
 
 
 class Reproduction(PaperScores, Rendered):

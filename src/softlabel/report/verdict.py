@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import starmap
 
 from softlabel import stats
-from softlabel.io.shell import quoted
+from softlabel._text import quoted
 from softlabel.io.table import listing
 from softlabel.report.wording import interval, metric_name, number, p_value, sentence, series
 from softlabel.results.scores import (

@@ -11,8 +11,7 @@ from softlabel._types import Array
 from softlabel.losses import Loss
 from softlabel.matrices import row_slices
 from softlabel.model.layers import Linear
-from softlabel.model.predictor import Predictor, predict_in_blocks, softmax
-from softlabel.model.simplex import project
+from softlabel.model.predictor import Predictor, predict_in_blocks, project, softmax
 from softlabel.solvers.design import Design
 from softlabel.solvers.lbfgs import Stopping
 from softlabel.solvers.training_set import TrainingSet

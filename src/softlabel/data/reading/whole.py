@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from softlabel._text import quoted
 from softlabel.data.dataset import (
     Data,
     Inputs,
@@ -21,7 +22,6 @@ from softlabel.data.tables.where import no_rows_left
 from softlabel.errors import InputError
 from softlabel.io.arrays import Arrays
 from softlabel.io.notes import raise_warnings, stop_at_doubts
-from softlabel.io.shell import quoted
 from softlabel.io.sources import is_path
 from softlabel.io.table import Table, listing
 

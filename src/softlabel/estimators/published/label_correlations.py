@@ -8,8 +8,8 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from softlabel._types import Array
+from softlabel.estimators.linear import OwnObjective
 from softlabel.estimators.parameters import generator
-from softlabel.estimators.published.own_objective import OwnObjective
 from softlabel.solvers import correlation_penalties as objectives
 from softlabel.solvers.linear import BlockLoss, LinearProblem
 from softlabel.solvers.local_codes import LocalCodes

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from softlabel._types import Array
-from softlabel.estimators.published.own_objective import OwnObjective
+from softlabel.estimators.linear import OwnObjective
 from softlabel.model.predictor import Predictor
 from softlabel.solvers.design import Design
 from softlabel.solvers.linear import LinearProblem
