@@ -11,7 +11,7 @@ from softlabel import matrices, metrics, targets
 from softlabel._types import Array
 from softlabel.annotators.crossfit import principal_axes
 from softlabel.columns.kinds import TypedFrame
-from softlabel.columns.repeats import split_groups
+from softlabel.columns.repeats import group_codes, split_groups
 from softlabel.data import Data
 from softlabel.data.answers import Answers
 from softlabel.data.dataset import check_is_data, take_rows, vote_weight
@@ -57,6 +57,12 @@ def stacked(first: Any, second: Any) -> Any:
     return TypedFrame.of(pl.concat([first, second[first.columns]]), getattr(first, "learned", None))
 
 
+def clusters_of(X: Any, groups: Array | None, n_items: int) -> Array:
+    """A code for each item, which those of a group and the copies of an item share."""
+    codes = split_groups(X, groups) if X.shape[1] else group_codes(groups, n_items)
+    return np.arange(n_items) if codes is None else codes
+
+
 def apart_from(data: Data, test: Data) -> Data:
     """The data without unvoted items that are test items, copies of them or in their groups.
 
@@ -68,8 +74,8 @@ def apart_from(data: Data, test: Data) -> Data:
     groups = None
     if rest.groups is not None and test.groups is not None:
         groups = np.concatenate([rest.groups, test.groups])
-    if (codes := split_groups(stacked(rest.X, test.X), groups)) is not None:
-        is_test |= np.isin(codes[: len(rest.ids)], codes[len(rest.ids) :])
+    codes = clusters_of(stacked(rest.X, test.X), groups, len(rest.ids) + len(test.ids))
+    is_test |= np.isin(codes[: len(rest.ids)], codes[len(rest.ids) :])
     return replace(data, unvoted=rest.take(np.flatnonzero(~is_test)))
 
 
@@ -94,7 +100,7 @@ class Judged:
         assert data.judges is not None
         items = AllItems.of(data)
         n_items = len(items.ids)
-        inputs, clusters = np.zeros((n_items, 0), np.float32), None
+        inputs = np.zeros((n_items, 0), np.float32)
         # An input that only the voted items have would be learned from, and then be missing.
         names = [name for name in data.features if not data.unvoted or data.unvoted.X[name].count()]
         if names:
@@ -104,9 +110,7 @@ class Judged:
             if len(sample) < n_items:
                 parts = matrices.row_slices(n_items, _BLOCK_ROWS)
                 inputs = np.concatenate([encode(X[part]) for part in parts])
-        if names or items.groups is not None:
-            clusters = split_groups(items.X, items.groups)
-        clusters = np.arange(n_items) if clusters is None else clusters
+        clusters = clusters_of(items.X, items.groups, n_items)
         return cls(data, items, data.judges.on(items.ids), inputs, clusters, seed)
 
     @property

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
 from softlabel._types import Array
 from softlabel.annotators.judged import AllItems
@@ -21,6 +20,7 @@ from softlabel.errors import InputError, InputWarning
 from softlabel.experiment.predict import inputs_for
 from softlabel.io.spellings import label_key
 from softlabel.io.table import counted, listing
+from softlabel.judging.counting import Clues, Sample
 from softlabel.judging.sampling import plainest_gap, units_of
 from softlabel.judging.shares import Share
 from softlabel.model.fitted import Model
@@ -29,7 +29,7 @@ from softlabel.report.judging import shares_blocks
 from softlabel.report.rendering import Rendered
 from softlabel.results.judging import Figure, Shares
 
-_MOST_CLUES, _MOST_INPUTS, _MOST_LEVELS, _BLOCK_ROWS = 20, 50, 10, 20_000
+_MOST_INPUTS, _MOST_LEVELS, _BLOCK_ROWS = 50, 10, 20_000
 _MOST_TAUGHT = 0.05
 
 
@@ -91,7 +91,9 @@ def shares_of(data: Data, model: Any = None) -> Shares:
         fitted, is_trained = None, np.zeros_like(is_trained)
     is_trained[n_voted:] = False
     rows = np.flatnonzero(~is_trained)
-    abstained = np.isin(items.ids, data.dropped.get("only abstentions", []))[rows]
+    abstained = (
+        pl.Series(items.ids).is_in(data.dropped.get("only abstentions", [])).to_numpy()[rows]
+    )
     is_drawn = (rows < n_voted) | abstained
     units = units_of(None if items.groups is None else items.groups[rows], is_drawn)
     n_units = len(np.unique(units[is_drawn]))
@@ -111,133 +113,27 @@ def shares_of(data: Data, model: Any = None) -> Shares:
             units,
         )
     y = np.pad(data.y, ((0, 0), (0, len(labels) - len(data.labels))))
-    sample = _Sample(y[~is_trained[:n_voted]], y[is_trained[:n_voted]], is_drawn, abstained, units)
-    clues = _Clues.of(answers, predicted, is_drawn)
-    shares, alone = sample.shares(clues), sample.shares(_Clues.of(None, None, is_drawn))
+    sample = Sample(y[~is_trained[:n_voted]], y[is_trained[:n_voted]], is_drawn, abstained, units)
+    clues = Clues.of(answers, predicted, is_drawn)
+    shares, alone = sample.shares(clues), sample.shares(Clues.of(None, None, is_drawn))
     widest = max(shares, key=lambda share: sum(share.reach()))
     drawn = int(is_drawn.sum())
     more = 0 if is_drawn.all() else math.ceil(drawn * (widest.times_to_halve() - 1))
     helpers = [counted(len(answers.names), "judge")] if answers else []
     counts = clues.counted(len(labels))
+
+    def figures(own: list[Share]) -> dict[str, Figure]:
+        return dict(zip(labels, map(Figure._make, sample.figures(own)), strict=True))
+
     return Shares(
         data.name,
-        dict(zip(labels, sample.figures(shares), strict=True)),
-        dict(zip(labels, sample.figures(alone), strict=True)),
+        figures(shares), figures(alone),
         None if counts is None else dict(zip(labels, counts.tolist(), strict=True)),
         len(items.ids), drawn, None if units.max() + 1 == len(units) else n_units,
         int(is_trained.sum()), helpers + ["the model"] * (fitted is not None), more,
         sample.most_of_unseen(),
         [one for one in answers.choices if one not in labels] if answers else [],
     )  # fmt: skip
-
-
-@dataclass(frozen=True)
-class _Clues:
-    """Predictions of each choice's share: for the sample's items, and their mean over all.
-
-    Attributes:
-        strong: The judges' pooled answers, and the model's probabilities.
-        weak: How each judge differs from the pool.
-    """
-
-    strong: list[tuple[Array, Array]]
-    weak: list[tuple[Any, Array]]
-    n_drawn: int
-
-    @classmethod
-    def of(cls, answers: Answers | None, predicted: Array | None, is_drawn: Array) -> "_Clues":
-        strong, weak, drawn = [], [], np.flatnonzero(is_drawn)
-        if answers is not None:
-            pooled, answered = answers.pooled(), answers.answered
-            usual = pooled.sum(axis=0) / answers.is_answered.sum()
-            strong.append(
-                (pooled[drawn].toarray() + ~answers.is_answered[drawn][:, None] * usual, usual)
-            )
-            for own, spoke in zip(answers.shares, answered.T, strict=True):
-                gaps = sparse.csr_array(own - pooled * spoke[:, None].astype(float))
-                weak += [(gaps[drawn], gaps.sum(axis=0) / len(is_drawn))] * (len(answers.names) > 1)
-        if predicted is not None:
-            strong.append((predicted[drawn], predicted.mean(axis=0)))
-        return cls(strong, weak, len(drawn))
-
-    def about(self, label: int | None) -> tuple[Array, Array, Array]:
-        """A label's clues in the sample, which of them are strong, and their gaps to all items."""
-        columns, means, strong = [np.zeros((self.n_drawn, 0))], [], []
-        for sample, whole in self.strong:
-            commonest = np.argsort(-whole, kind="stable")[:_MOST_CLUES]
-            used = np.union1d(
-                commonest, [label] if label is not None and label < len(whole) else commonest
-            )
-            columns.append(sample[:, used])
-            means += whole[used].tolist()
-            strong += (used == label).tolist()
-        for gaps, whole in self.weak:
-            if label is not None and label < len(whole):
-                columns.append(gaps[:, [label]].toarray())
-                means.append(whole[label])
-                strong.append(False)
-        clues = np.hstack(columns)
-        return clues, np.array(strong, bool), means - clues.mean(axis=0)
-
-    def counted(self, n_labels: int) -> Array | None:
-        return np.pad(self.strong[0][1], (0, n_labels))[:n_labels] if self.strong else None
-
-
-@dataclass(frozen=True)
-class _Sample:
-    """The drawn items, among all that the model did not learn from.
-
-    Attributes:
-        y: The shares of those with votes.
-        known: The shares of the items that the model learned from. They stand for themselves alone.
-        abstained: A mask of the drawn items on which everyone abstained. They have no share.
-    """
-
-    y: Array
-    known: Array
-    is_drawn: Array
-    abstained: Array
-    units: Array
-
-    def shares(self, clues: _Clues) -> list[Share]:
-        """Each label's share among the items that have one."""
-        has_votes = ~self.abstained[self.is_drawn]
-        votable = (
-            self._share(has_votes.astype(float), clues, None).value if self.abstained.any() else 1
-        )
-        shares = []
-        for label, own in enumerate(self.y.T):
-            values = np.zeros(len(has_votes))
-            values[has_votes] = own
-            if not has_votes.all():  # a ratio of two estimates, made linear
-                ratio = self._share(values, clues, label).value / max(votable, 1e-9)
-                values = ratio + has_votes * (values - ratio) / max(votable, 1e-9)
-            shares.append(self._share(values, clues, label))
-        return shares
-
-    def figures(self, shares: list[Share]) -> list[Figure]:
-        """The shares of all items. They sum to 1, and respect the votes that are in."""
-        values = np.array([share.value for share in shares])
-        down, up = np.array([share.reach() for share in shares]).T
-        n_items = len(self.is_drawn) - self.abstained.sum()
-        least = self.y.sum(axis=0) / n_items
-        most = least + np.mean(~self.is_drawn) * len(self.is_drawn) / n_items
-        low, high, values = (np.clip(v, least, most) for v in (values - down, values + up, values))
-        # Each label has its own regression. What their sum is off by goes where there is most room.
-        room = high - values if values.sum() < 1 else values - low
-        values = values + (1 - values.sum()) * room**2 / max(room @ room, 1e-300)
-        values = np.maximum(values, 0) / np.maximum(values, 0).sum()
-        ends = np.array([values, np.minimum(low, values), np.maximum(high, values)])
-        whole = (n_items * ends + self.known.sum(axis=0)) / (n_items + len(self.known))
-        return [Figure(*column) for column in whole.T.tolist()]
-
-    def most_of_unseen(self) -> float:
-        clues = _Clues.of(None, None, self.is_drawn)
-        return self._share(np.zeros(clues.n_drawn), clues, None).reach()[1]
-
-    def _share(self, values: Array, clues: _Clues, label: int | None) -> Share:
-        units = np.unique(self.units[self.is_drawn], return_inverse=True)[1]
-        return Share.of(values, *clues.about(label), units, float(self.is_drawn.mean()))
 
 
 def _one_question(model: Any) -> Model:
@@ -317,14 +213,12 @@ def _traits(
             dict(zip(answers.names, answers.shares, strict=True)) if len(answers.names) > 1 else {}
         )
         for name, shares in {"the judges": pooled, **each}.items():
-            for choice in np.argsort(-shares.sum(axis=0), kind="stable")[:_MOST_CLUES]:
-                yield (
-                    f"the share of {answers.choices[choice]!r} from {name}",
-                    shares[:, [choice]].toarray()[:, 0],
-                )
+            for choice in np.argsort(-shares.sum(axis=0), kind="stable")[:_MOST_LEVELS]:
+                is_chosen = (np.arange(shares.shape[1]) == choice).astype(float)
+                yield f"the share of {answers.choices[choice]!r} from {name}", shares @ is_chosen
     if predicted is not None:
         yield "the model's confidence", predicted.max(axis=1)
-        for label in np.argsort(-predicted.mean(axis=0), kind="stable")[:_MOST_CLUES]:
+        for label in np.argsort(-predicted.mean(axis=0), kind="stable")[:_MOST_LEVELS]:
             yield f"the model's probability of {labels[label]!r}", predicted[:, label]
     for cells in X[:, :_MOST_INPUTS] if isinstance(X, pl.DataFrame) and X.width else ():
         own = cells.gather(rows)

@@ -11,8 +11,7 @@ from scipy import sparse
 
 from softlabel import stats
 from softlabel._types import Array
-from softlabel.annotators.judged import answers_of
-from softlabel.columns.repeats import split_groups
+from softlabel.annotators.judged import answers_of, clusters_of
 from softlabel.data import Data
 from softlabel.data.items import categories
 from softlabel.errors import InputError
@@ -124,8 +123,7 @@ class _People:
         else:
             item, person, label, weight = np.zeros((4, 0), int)
         seats = Seats.of(item, person, label, weight.astype(float), len(choices), values)
-        clusters = split_groups(data.X, data.groups)
-        clusters = np.arange(len(data.y)) if clusters is None else clusters
+        clusters = clusters_of(data.X, data.groups, len(data.y))
         return cls(y, clusters, choices, len(data.labels), values, seats, epsilon)
 
     def always(self, label: int, items: Array) -> Any:

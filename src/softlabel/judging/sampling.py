@@ -41,12 +41,14 @@ def chances_of_gaps(traits: Iterable[Array], is_drawn: Array, units: Array) -> A
     taken = np.bincount(units, is_drawn) / sizes
     n_taken = np.count_nonzero(taken)
     part = is_drawn.sum() / (n_taken * sizes.mean())  # of a drawn group's items
+    drawn, are_groups = np.flatnonzero(is_drawn), len(sizes) < len(units)
+    in_part = (taken * (1 - taken))[units]
 
     def chance(trait: Array) -> float:
         values = trait - trait.mean()
-        gap, totals = values[is_drawn].sum(), np.bincount(units, values)
+        gap, totals = values[drawn].sum(), np.bincount(units, values) if are_groups else values
         between = n_taken * (1 - n_taken / len(sizes)) * part**2 * totals.var()
-        variance = between + (taken * (1 - taken)) @ np.bincount(units, values**2)
+        variance = between + in_part @ values**2
         if variance < 1e-12 or abs(gap) < 1e-9:
             return 1.0
         largest = max((np.sign(gap) * totals).max() * part, (np.sign(gap) * values).max())

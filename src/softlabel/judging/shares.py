@@ -60,7 +60,9 @@ class Share:
             _ridge(
                 design, y, np.r_[0, np.where(strong, *pair) * sizes.mean()], np.r_[1, gap], units
             )
-            for pair in (_PENALTIES if n_units >= _FEWEST_FOR_CLUES else _PENALTIES[:1])
+            for pair in (
+                _PENALTIES if n_units >= _FEWEST_FOR_CLUES and len(gap) else _PENALTIES[:1]
+            )
         ]
         weights, misses = (np.array(part) for part in zip(*fits, strict=True))
         errors = np.array([(np.bincount(units, own) ** 2).sum() for own in misses])
@@ -69,19 +71,21 @@ class Share:
         value = float(np.clip(weights @ y, 0, 1))
         pulls = np.bincount(units, weights * misses) * (n_units - 1) / n_units
         second, third, fourth = (float(((pulls - pulls.mean()) ** n).sum()) for n in (2, 3, 4))
-        second += 1e-30
+        second, fitted = second + 1e-30, np.clip(y - misses, 0, 1)
 
-        def growth(skew: float, room: float) -> float:
+        def growth(skew: float, room: float, most: float) -> float:
             """Never below 0: it would rest on a few large misses, which may be luck."""
-            pull = room / n_units
-            return max((skew + _UNSEEN * pull**3) / (second + _UNSEEN * pull**2), 0.0)
+            pull, wild = room / n_units, most / n_units
+            usual = (skew + _UNSEEN * pull**3) / (second + _UNSEEN * pull**2)
+            # Clues that were never far wrong in the sample may be as wrong as they are sure.
+            return max(usual, wild * (_UNSEEN * wild**2 / (second + _UNSEEN * wild**2)) ** 2)
 
         curve = (n_units * (fourth / second**2 - third**2 / second**3) - 3) / 2
         return cls(
             value,
             second * n_units / (n_units - 1),
-            growth(-third, value),
-            growth(third, 1 - value),
+            growth(-third, value, float(fitted.max())),
+            growth(third, 1 - value, float(1 - fitted.min())),
             float(np.clip(curve, _LEAST_CURVE, _MOST_CURVE)),
             max(len(y) ** 2 / float(sizes @ sizes), 2.0),
             drawn,
