@@ -123,7 +123,9 @@ def _bits_of(rows: Any) -> float:
         is_varied = 2 * len(counts) > len(values)
         if is_varied and isinstance(values, list):
             own = max(own, _BITS_A_LETTER * float(np.median([len(text) for text in values])))
-        elif is_varied and np.mean(np.abs(values - np.round(values, 3)) > 1e-5) > 0.5:
+        elif (
+            is_varied and np.mean(np.abs(np.array(values).round(3) - np.array(values)) > 1e-5) > 0.5
+        ):
             own = max(own, _BITS_OF_A_MEASUREMENT)
         if (bits := bits + own) > 64:
             break

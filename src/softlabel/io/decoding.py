@@ -81,7 +81,7 @@ def _is_utf8(data: bytes) -> bool:
 
 
 def _guessed(data: bytes, name: str, notes: list[str]) -> str:
-    import chardetng_py
+    import chardetng_py  # type: ignore[import-untyped]
     import webencodings
 
     # The two libraries spell one name differently, that of Thai.

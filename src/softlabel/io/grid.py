@@ -174,7 +174,7 @@ def _split_header(top: Sequence[Row], found: int) -> tuple[int, Row, list[str | 
     is_split = parts != list(lower) or len(gaps) > 1
     if not (upper[0] and any(upper[1:]) and is_split and all(lower[n] for n in gaps)):
         return None
-    asked = accumulate(upper, lambda last, cell: cell or last)
+    asked = accumulate((cell or "" for cell in upper), lambda last, cell: cell or last)
     titles = [
         f"{question} - {part}" if part else question if below else None
         for question, part, below in zip(asked, parts, lower, strict=True)

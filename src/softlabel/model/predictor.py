@@ -8,7 +8,6 @@ import numpy as np
 from softlabel import matrices
 from softlabel._types import Array, Matrix
 from softlabel.errors import InputError
-from softlabel.model import simplex
 
 VALUES_AT_ONCE = 2**21
 
@@ -81,9 +80,9 @@ def to_distributions(scores: Array, link: str) -> Array:
     if link == "sigmoid":
         return softmax(-np.logaddexp(0.0, -scores))
     if link == "simplex":
-        scores = np.maximum(simplex.project(scores), 1e-6)  # an exact 0 has infinite KL
+        scores = np.maximum(project(scores), 1e-6)  # an exact 0 has infinite KL
     elif link == "pairwise":
-        scores = simplex.couple(scores)
+        scores = couple(scores)
     else:
         require(link == "clip", "link")
     clipped = np.maximum(scores, 1e-12, dtype=np.float64)

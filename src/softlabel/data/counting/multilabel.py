@@ -84,7 +84,7 @@ def tick_tallies(
 
 def _without_idle(table: Table, options: DataOptions, ticked: _Ticked) -> _Ticked:
     """The answers without those that nobody gave, which would vote no on every label."""
-    is_blank = ~(ticked.ticks > 0).any(axis=1)
+    is_blank = np.asarray(~(ticked.ticks > 0).any(axis=1))
     idle = np.zeros(len(is_blank), bool) if table.is_void is None else table.is_void[ticked.rows]
     if ticked.annotators.count():
         idle = idle | (is_blank & ticked.annotators.is_null().to_numpy())

@@ -176,8 +176,8 @@ def _void_unfinished(table: Table, export: Export, options: DataOptions) -> None
     for pattern, status in export.unfinished.items():
         for name in table.matching(pattern):
             table.void((is_empty & _has(table, name, status)).to_numpy())
-    if export.annotation and (name := table.lookup(export.annotation)):
-        table.void((is_empty & table.frame[name].is_null()).to_numpy())
+    if export.annotation and (work := table.lookup(export.annotation)):
+        table.void((is_empty & table.frame[work].is_null()).to_numpy())
 
 
 def _void_entries(table: Table, votes: str, column: str, statuses: tuple[str, ...]) -> Counter[str]:
