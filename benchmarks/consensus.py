@@ -51,7 +51,7 @@ def sets():
     print(f"{'mean of 10':11}", *(f"{figure:9.4f}" for figure in np.mean(rows[:-1], axis=0)))
 
 
-def simulated(draws=20, first_seed=100):
+def simulated(draws=20, first_seed=200):
     """For each design: the accuracy gained on the majority, and how honest the chances are."""
     print(f"{'':20} majority     gain   lowest  behind  sureness less accuracy")
     for number, design in enumerate(DESIGNS):

@@ -67,7 +67,7 @@ def test_the_chance_is_true_with_a_saved_model_that_is_too_sure():
         few = read(item[-90:], votes[-90:], x=x)
         model = sl.train(few, "sa-bfgs", set={"alpha": 1e-3}, tune=False, calibrate=False)
         listed = sl.review(read(item[:-90], votes[:-90], x=x), model=model)
-        assert_calibrated(listed.filter(votes=0), true, 0.04)
+        assert listed.filter(votes=0)["chance_majority_wrong"].null_count() == 300
         assert_calibrated(listed.filter(votes=3), true, 0.02)
 
 

@@ -79,22 +79,14 @@ def _opinions(
 ) -> tuple[list[Array], Array]:
     """Each model's items x labels, the majority's last, before expert labels; and their weights."""
     panel = fit.panel
-    opinions = [fit.by_votes(correlation)]
-    coin = one_coin(panel, log_prior)
-    opinions.append(coin.by_votes(correlation))
-    if (tried := _on_hidden_votes(panel, rng, log_prior)) is None:
-        entries = _sample(np.flatnonzero(panel.voters[panel.item] > 1), rng)
-        tried = np.array([fit.predicted(entries), coin.predicted(entries)]), panel.weight[entries]
-    belief = coin.probabilities(correlation)
-    del coin  # so that one table of votes x labels at a time stands beside the pooled model's
-    n_models = len(tried[0])
-    even = np.full(n_models, 1 / n_models)
-    weights = (even + _stacked(*tried, _ASSUMED_VOTES * np.ones(n_models))) / 2
-    if n_models > 2:
+    weights = _weights_by_hidden_votes(panel, rng, log_prior)
+    coin = one_coin(panel, log_prior).by_votes(correlation)
+    opinions = [fit.by_votes(correlation), coin]
+    if len(weights) > 2:
         starts = (with_subtypes(panel, rng, log_prior) for _ in range(STARTS))
         opinions.append(np.mean([one.by_votes(correlation) for one in starts], axis=0))
         weights[2] *= panel.can_be_checked.mean()  # it takes lone votes for agreement
-    opinions.append(all_alike(panel, belief, log_prior).by_votes(correlation))
+    opinions.append(all_alike(panel, panel.with_gold(coin.copy()), log_prior).by_votes(correlation))
     weights = np.r_[(1 - _MAJORITY) * weights / weights.sum(), _MAJORITY]
     if len(known := np.flatnonzero((panel.gold >= 0) & (panel.voters > 0))):
         chances = np.array([opinion[known, panel.gold[known]] for opinion in opinions], float)
@@ -102,35 +94,30 @@ def _opinions(
     return opinions, weights
 
 
-def _on_hidden_votes(
+def _weights_by_hidden_votes(
     panel: Panel, rng: np.random.Generator, log_prior: Array | None
-) -> tuple[Array, Array] | None:
-    """Models x votes: the chances that the pooled model, one coin and EBCC give to hidden votes;
-    and those votes' weights. EBCC is left out if it is plainly worse than one coin.
+) -> Array:
+    """Those of the pooled model and of one coin, and then EBCC's if it has any.
 
-    None if EBCC cannot be tried. The other two predict a vote without it, and need none hidden.
+    Half goes by how well they predict hidden votes, and half is even. But a model that is plainly
+    worse than one coin has too few votes for all that it tries to learn, and gets none.
     """
-    n_labels = panel.n_labels
-    if (
-        n_labels > _MOST_SUBTYPED_LABELS
-        or len(panel.item) * n_labels * SUBTYPES > _MOST_FOR_SUBTYPES
-    ):
-        return None
     hidden = (rng.random(panel.turn[-1] + 1) < _HIDDEN_SHARE)[panel.turn]
     rest = panel.hiding(hidden)
     entries = _sample(np.flatnonzero(hidden & (rest.voters[panel.item] > 0)), rng)
     if len(entries) < _FEWEST_HIDDEN:
-        return None
-    chances = np.array(
-        [
-            pooled(rest, log_prior).predicted(entries),
-            one_coin(rest, log_prior).predicted(entries),
-            with_subtypes(rest, rng, log_prior).predicted(entries),
-        ]
-    )
-    gains = np.log(chances[2] / chances[1])
-    is_worse = gains.mean() < -_CLEAR_ERRORS * gains.std() / np.sqrt(len(gains))
-    return chances[: 2 if is_worse else 3], panel.weight[entries]
+        return np.full(2, 0.5)
+    each = [model(rest, log_prior).predicted(entries) for model in (pooled, one_coin)]
+    states = panel.n_labels * SUBTYPES
+    if panel.n_labels <= _MOST_SUBTYPED_LABELS and len(panel.item) * states <= _MOST_FOR_SUBTYPES:
+        each.append(with_subtypes(rest, rng, log_prior).predicted(entries))
+    chances = np.array(each)
+    gains = np.log(chances / chances[1])
+    kept = gains.mean(axis=1) >= -_CLEAR_ERRORS * gains.std(axis=1) / np.sqrt(len(entries))
+    stacked = _stacked(chances[kept], panel.weight[entries], np.full(kept.sum(), _ASSUMED_VOTES))
+    weights = np.zeros(len(chances))
+    weights[kept] = (stacked + 1 / kept.sum()) / 2
+    return np.trim_zeros(weights, "b")
 
 
 def _stacked(chances: Array, counts: Array, assumed: Array) -> Array:

@@ -33,7 +33,7 @@ FORMATS = ("table", "label-studio")
 _DEFAULT_METHOD = "sa-bfgs"
 _ENOUGH_VOTES = 10
 # New items with votes, which show how far a saved model can be trusted.
-_FEWEST_TO_TRY_A_MODEL, _FEWEST_TO_SPEAK_FOR_OTHERS = 10, 50
+_FEWEST_TO_TRY_A_MODEL = 10
 _SETTLED_CHANCE = 0.05
 _NARROW_MARGIN = 0.1
 _CHANCE = "chance_majority_wrong"
@@ -222,21 +222,20 @@ def _by_model(
     for question, data in with_model_labels(model, items).items():
         counts, (predicted, is_new) = _check_counts(data), guesses.on(question, data.ids)
         is_trusted = is_new & (is_new.sum() >= _FEWEST_TO_TRY_A_MODEL)
-        chance, shares = np.zeros(len(counts)), None
+        chance = np.zeros(len(counts))
         if not is_trusted.all():
             chance = _by_shares(counts, None)[0]
         if is_trusted.any():
-            chance[is_new], shares = _by_shares(counts[is_new], predicted[is_new])
+            chance[is_new] = _by_shares(counts[is_new], predicted[is_new])[0]
         prior = np.where(is_trusted[:, None], predicted, data.y.mean(axis=0))
         out_of_fold = (lambda _, prior=prior: prior) if is_trusted.any() else None
         chance, majority, found = _by_who_voted(data, chance, seed, out_of_fold)
         honest = np.where(is_new[:, None], predicted, data.y)
         parts = [_voted(data, chance, majority, predicted, honest)]
         if data.unvoted is not None:
-            guessed, are_new = guesses.on(question, data.unvoted.ids)
-            can_tell = is_new.sum() >= _FEWEST_TO_SPEAK_FOR_OTHERS
-            own = _unvoted(data.unvoted.ids, data.labels, guessed, shares if can_tell else None)
-            parts.append(own.with_columns(pl.when(pl.Series(are_new)).then(_CHANCE).alias(_CHANCE)))
+            # They get no chance. From the prediction alone it comes out too low.
+            guessed = guesses.on(question, data.unvoted.ids)[0]
+            parts.append(_unvoted(data.unvoted.ids, data.labels, guessed, None))
         parts = [*map(_with_probability, parts)]
         lists[question] = _finished([parts[0].with_columns(found.column), *parts[1:]], data)
     return lists
