@@ -80,7 +80,11 @@ def _opinions(
     """Each model's items x labels, the majority's last, before expert labels; and their weights."""
     panel = fit.panel
     weights = _weights_by_hidden_votes(panel, rng, log_prior)
-    coin = one_coin(panel, log_prior).by_votes(correlation)
+    skills = one_coin(panel, log_prior)
+    if not weights[0]:  # the pooled model's misfit would pass for mistakes that voters share
+        correlation = _correlation(skills, rng)
+    coin = skills.by_votes(correlation)
+    del skills  # a table of votes x labels
     opinions = [fit.by_votes(correlation), coin]
     if len(weights) > 2:
         starts = (with_subtypes(panel, rng, log_prior) for _ in range(STARTS))
