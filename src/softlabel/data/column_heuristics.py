@@ -82,6 +82,12 @@ def is_respondent_name(name: str) -> bool:
     return voter_rank(name) > 0 or re.fullmatch(rf"(?i){people}|subject|pid", name) is not None
 
 
+def asks_of_respondent(title: str) -> bool:
+    """Whether a survey's question is one on who answers it."""
+    words = "age|gender|sex|education|degree|nationality|native|occupation|ethnicity|income"
+    return len(title.split()) <= 10 and has_word(title, f"{words}|consent|participate")
+
+
 def is_item_name(name: str) -> bool:
     things = (
         "item|task|case|question|image|img|file(name)?|doc(ument)?|text|sentence|tweet|clip|url"

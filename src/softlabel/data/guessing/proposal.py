@@ -138,7 +138,7 @@ def _header_is_data(table: Table) -> bool:
 def _candidates(table: Table, given: DataOptions) -> list[Candidate]:
     table = spread_records(table, table.columns)
     export, aside = tool_options.recognise(table), set(table.reserved)
-    questions, are_people = list[str](), False
+    questions, are_people = list(table.questions), bool(table.questions)
     if export is not None:
         ids = tool_options.implied_options(replace(table), export, given).id
         questions = tool_options.questions_of(table, export, ids)

@@ -64,7 +64,10 @@ def candidates(table: Table, ids: tuple[str, ...], asked: list[str] | None) -> l
         return _of_a_form(frame, surveys, by_rows, [n for n in answers if n in (asked or answers)])
     single = [name for name in answers if not frame[name].drop_nulls()[0].startswith(("[", "{"))]
     varied = [name for name in single if frame[name].drop_nulls().n_unique() > 1]
-    found = [*_mappings(frame), *_lists(table), *count_blocks(frame)]
+    found = [*_mappings(frame)]
+    keys_of = tuple(f"{mapping.options['vote']}." for mapping in found)
+    found += [one for one in _lists(table) if not one.options.get("vote", "").startswith(keys_of)]
+    found += count_blocks(frame)
     found += annotator_columns(frame, single)
     # People with a few short columns each may as well be the items, with those as their inputs.
     surveys = [Candidate(options) for options, _ in surveys]
@@ -77,7 +80,7 @@ def candidates(table: Table, ids: tuple[str, ...], asked: list[str] | None) -> l
         kept = [options for options, is_borne_out in found if is_borne_out or "items" in options]
         return [*by_rows, *map(Candidate, kept)]
     others = [one for one in found if "items" not in one.options]
-    labels = _hard_labels(varied, others)
+    labels = _hard_labels([name for name in varied if not name.startswith(keys_of)], others)
     return [*found, *labels[:1], *surveys, *labels[1:]]
 
 

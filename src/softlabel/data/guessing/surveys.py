@@ -8,6 +8,7 @@ import polars as pl
 
 from softlabel.data.column_heuristics import (
     GLANCE_ROWS,
+    asks_of_respondent,
     has_id_name,
     has_voter_name,
     has_word,
@@ -27,10 +28,6 @@ _MOST_OFFERED = 5
 _FEW_ITEMS = 3
 _MANY_ITEMS = 10
 _SCALE_POINTS = 11
-_BACKGROUND = (
-    "age|gender|sex|education|degree|nationality|native|occupation|ethnicity|income|consent"
-    "|participate"
-)
 
 
 def rows_are_people(frame: pl.DataFrame) -> bool:
@@ -130,8 +127,7 @@ def _traits(name: str, title: str) -> tuple[str, ...]:
 
 def _without_background(names: list[str], titles: dict[str, str]) -> list[str]:
     """The columns without the questions on the respondent, which come first or last."""
-    is_item = [len(titles[n].split()) > 10 or not has_word(titles[n], _BACKGROUND) for n in names]
-    return _between(names, is_item)
+    return _between(names, [not asks_of_respondent(titles[name]) for name in names])
 
 
 def _without_narrow_ends(names: list[str], values: dict[str, set[str]]) -> list[str]:
