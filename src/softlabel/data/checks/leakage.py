@@ -115,7 +115,7 @@ def _single_votes(columns: Sequence[pl.Series], raw: Array) -> list[str]:
     if len(split) < 3 or len(columns) > _MOST_VOTERS:
         return []
     shares = raw[split] / raw[split].sum(axis=1, keepdims=True)
-    plain = [c for c in columns if c.dtype.is_float() or c.dtype in (pl.String, pl.Categorical)]
+    plain = [c for c in columns if c.dtype in (pl.String, pl.Categorical) or _starts_whole(c)]
     cells = {c.name: as_text(c.gather(split)).fill_null("").to_list() for c in plain}
     families: dict[object, list[str]] = {}
     run, seen = 0, set[str]()
@@ -139,6 +139,11 @@ def _single_votes(columns: Sequence[pl.Series], raw: Array) -> list[str]:
             if (by_label.mean(axis=1) >= 0.9).any(axis=1).sum() > 1:
                 found += names
     return found
+
+
+def _starts_whole(cells: pl.Series) -> bool:
+    """A quick test that spares a table of measurements the full one."""
+    return cells.dtype.is_float() and not (cells[0] or 0) % 1
 
 
 def _some_of_each_winner(y: Array) -> tuple[Array, Array]:

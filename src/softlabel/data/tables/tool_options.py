@@ -11,6 +11,7 @@ from typing import Any
 import polars as pl
 
 from softlabel.data.column_heuristics import (
+    asks_of_respondent,
     is_expert_name,
     is_sentences,
     is_vote_name,
@@ -59,6 +60,7 @@ def implied_options(table: Table, export: Export, options: DataOptions) -> DataO
         options = replace(options, vote=named)
     elif not options.vote_columns and (export.answers or not export.is_survey):
         likely = [name for name in questions if may_be_answers(table.frame[name])]
+        likely = [name for name in likely if not (export.is_survey and asks_of_respondent(name))]
         if len(likely := likely or questions) == 1:
             options = replace(options, vote=likely[0])
             table.note(f"Read {likely[0]!r} as the votes. --vote names another column.")
