@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -174,7 +173,7 @@ def _split_header(top: Sequence[Row], found: int) -> tuple[int, Row, list[str | 
     is_split = parts != list(lower) or len(gaps) > 1
     if not (upper[0] and any(upper[1:]) and is_split and all(lower[n] for n in gaps)):
         return None
-    asked = accumulate((cell or "" for cell in upper), lambda last, cell: cell or last)
+    asked = pl.Series(upper, dtype=pl.String).forward_fill()
     titles = [
         f"{question} - {part}" if part else question if below else None
         for question, part, below in zip(asked, parts, lower, strict=True)
