@@ -10,6 +10,7 @@ nav:
       - deciding.md
       - compare.md
       - annotators.md
+      - judges.md
       - review.md
       - methods.md
       - auto.md

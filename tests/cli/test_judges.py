@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 from dataclasses import replace
 from pathlib import Path
 
@@ -205,14 +204,27 @@ def test_estimate_stops_without_a_random_sample(softlabel, files):
     assert "has a vote" in softlabel(f"estimate {DATA}", 2).err
 
 
+@pytest.mark.slow
 def test_the_manuals_page_runs(softlabel):
     page = (Path(__file__).parents[2] / "docs" / "judges.md").read_text("utf-8")
     exec(re.search(r"^```python\n(.*?)^```", page, re.M | re.S)[1], {"print": print})
     steps = re.findall(r"^```sh\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", page, re.M | re.S)
     assert len(steps) >= 4
+    data = re.search(r'DATA="(.*)"', steps[0][0])[1]
     for command, shown in steps:
-        run = softlabel(shlex.join(shlex.split(command.replace("\\\n", " "))[1:]))
-        words, printed = (
-            re.sub(r"[\d.,]+|--+", "", text).split() for text in (shown, run.err + run.out)
-        )
-        assert " ".join(words) in " ".join(printed)
+        line = command.partition("softlabel ")[2].replace("$DATA", data)
+        run = softlabel(line + " --no-tune --no-calibrate" * line.startswith("fit"))
+        promised, printed = (re.findall(r"[a-zA-Z']+", text) for text in (shown, run.err + run.out))
+        assert " ".join(promised) in " ".join(printed)
+
+
+def test_items_that_where_leaves_out_stay_new_to_the_model(softlabel, files):
+    votes, items = files
+    part = pl.when(pl.col("item") % 4 == 0).then(pl.lit("test")).otherwise(pl.lit("train"))
+    votes.with_columns(part=part).write_csv("votes.csv")
+    run = softlabel(f"fit {DATA} {QUICK} --where part=train --ignore part -o m.slm")
+    assert "corrected answers on 340 more items" in run.err
+    found = softlabel("evaluate m.slm votes.csv --where part=test --json")
+    assert json.loads(found.out)["items"] == 15
+    items.with_columns(part=part).write_csv("items.csv")
+    assert softlabel(f"estimate {DATA} --where part=train").out.startswith("Over all 300 items")

@@ -24,6 +24,7 @@ class Answers:
         shares: For each judge, a sparse matrix of items x choices. A row is empty, or sums to 1:
             it holds one answer, the shares of several samples, or probabilities.
         values: The number that each choice stands for on a scale, or NaN. None without a scale.
+        set_aside: The items whose votes --where left out. No model learns from them.
     """
 
     names: list[str]
@@ -32,6 +33,7 @@ class Answers:
     n_labels: int
     shares: list[Any]
     values: Array | None = None
+    set_aside: frozenset[str] = frozenset()
 
     def __repr__(self) -> str:
         return f"Answers({', '.join(self.names)}: {len(self.ids)} items)"

@@ -257,6 +257,11 @@ def _lacking(data: Data, outcome: Outcome, standings: list[Standing]) -> list[st
             f"judge and another person answered too. It has {outcome.people}. That takes at least "
             f"{counted(missing, 'more vote')}{f', and {people}' * (more > 0)}."
         )
+    elif 2 * outcome.people < n_people:
+        lacking.append(
+            f"The test rests on {outcome.people} of the {n_people:,} people. The others each need "
+            f"{FEWEST_ITEMS} items that a judge and another person answered too."
+        )
     for one in standings if outcome.people else ():
         if not one.people:
             lacking.append(

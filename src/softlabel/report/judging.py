@@ -113,6 +113,7 @@ def _legend(ranking: Ranking) -> list[str]:
         f"of {ranking.epsilon:g} for being cheaper. At 0.5 it passes the alternative annotator "
         "test.",
         "A judge is recommended if it passes, and also clearly beats a constant answer.",
+        "To fail is not to be shown worse: with few items for each person, a good judge fails too.",
     ]
     return lines + [
         f"{one.name} is clearly behind {series(one.worse_than)}."

@@ -43,8 +43,12 @@ class _Lesson(NamedTuple):
 def fit_with_judges(fit: Fit, data: Data, embed: str | None, seed: int) -> SoftLabelClassifier:
     """A model that needs no judge later. `fit` trains one on data that has none."""
     people = replace(data, judges=None, unvoted=None)
-    if data.unvoted is None:
-        return _alone(fit, people, "Every item has people's votes")
+    assert data.judges is not None
+    ids = data.unvoted.ids if data.unvoted else []
+    usable = np.flatnonzero([item not in data.judges.set_aside for item in ids])
+    if data.unvoted is None or not len(usable):
+        return _alone(fit, people, "No item has the judges' answers alone")
+    data = replace(data, unvoted=data.unvoted.take(usable))
     items = Judged.of(data, embed, seed)
     voted, rest = np.split(np.arange(len(items.clusters)), [items.n_voted])
     folds = None
@@ -94,9 +98,9 @@ def fit_with_judges(fit: Fit, data: Data, embed: str | None, seed: int) -> SoftL
         ]
     ours, theirs = (scores[name]["error_probability"] for name in ("with judges", "votes alone"))
     say(
-        f"Learned from the judges' corrected answers on {counted(len(rest), 'more item')}, each at "
-        f"{weight:g} of a voted one. On held-out people's votes the error probability is "
-        f"{ours:.4f}, and {theirs:.4f} without them."
+        f"Learned from the judges' corrected answers on {counted(len(rest), 'more item')}, each "
+        f"with {weight:.0%} of a voted item's weight. On held-out people's votes the error "
+        f"probability is {ours:.4f}, and {theirs:.4f} without them."
     )
     return fitted
 

@@ -55,10 +55,12 @@ class JudgeReader:
     options: DataOptions
     wanted: list[str] = field(default_factory=list)
     cells: list[_Cells] = field(default_factory=list)
+    set_aside: frozenset[str] = frozenset()
 
     def take(self, main: Side, joined: Side | None) -> DataOptions:
         """Take the judges' rows and columns. The options that come back count the people alone."""
         sides, given = [main, *filter(None, [joined])], self.options
+        self.set_aside = frozenset(() if main.set_aside is None else main.set_aside)
         for name in given.judges or given.trained_judges:
             ends = [end.strip() for end in name.split("..")]
             ranged = [s for s in sides if len(ends) == 2 and all(map(s.table.lookup, ends))]
@@ -111,6 +113,12 @@ class JudgeReader:
             return data
         ids = pl.Series([*data.ids, *(data.unvoted.ids if data.unvoted else ())], dtype=pl.String)
         answers = _answers(self.cells, self.wanted, ids, data, self.options)
+        if aside := self.set_aside.intersection(ids):
+            answers = replace(answers, set_aside=aside)
+            data.notes.append(
+                f"--where left out the votes on {counted(len(aside), 'item')}, which now count as "
+                "unvoted. No model learns from them."
+            )
         answered = answers.is_answered
         both = int(answered[: len(data.ids)].sum())
         data.notes.append(

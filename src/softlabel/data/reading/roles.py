@@ -39,7 +39,7 @@ def settle(
     if needs_votes and given.trained_where and not given.where:
         conditions = " ".join(flag("where", condition) for condition in given.trained_where)
         table.warn(f"Every row is read, though the model was trained with {conditions}")
-    rows, later = None, on_joined_file(table, given)
+    rows, later, whole = None, on_joined_file(table, given), table
     if own := tuple(condition for condition in given.where if condition not in later):
         rows = kept_rows(table, own)
         if not len(rows):
@@ -63,7 +63,11 @@ def settle(
     else:
         items = _unrelated_items(table, rows, first)
     singles = filter(None, (options.annotator, options.count_column))
-    return Side(table, items, (*options.vote_columns, *options.id, *singles)), options
+    main = Side(table, items, (*options.vote_columns, *options.id, *singles))
+    if own and options.judges and options.id and all(name in whole for name in options.id):
+        ids = id_text(whole, options.id).drop_nulls().unique()
+        main.set_aside = ids.filter(~ids.is_in(items.ids.implode()))
+    return main, options
 
 
 def _kept_by_joined(table: Table, options: DataOptions, conditions: tuple[str, ...]) -> Array:

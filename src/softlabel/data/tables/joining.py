@@ -29,6 +29,7 @@ class Side:
     roles: Sequence[str]  # columns that have another job than being an input
     rows: Array | None = None  # for each main item, its item here, or -1
     path: str | None = None
+    set_aside: pl.Series | None = None  # the ids of the rows that --where left out
 
     def aligned(self, cells: pl.Series) -> pl.Series:
         """A value for each item here, in the order of the main items; null where one is absent."""
@@ -68,7 +69,10 @@ def open_joined(main: Side, options: DataOptions) -> Side | None:
     if (empty := id_text(table, keys).is_null()).any():
         table.note(f"Skipped {counted(int(empty.sum()), 'row')} without id in {table.name}.")
         table = table.take(np.flatnonzero(~empty.to_numpy()))
-    if own := tuple(c for c in on_joined_file(main.table, options) if table.lookup(column_of(c))):
+    own = tuple(c for c in on_joined_file(main.table, options) if table.lookup(column_of(c)))
+    if options.judges:  # items that only this file has are used, so they too must meet --where
+        own += tuple(f"join.{c}" for c in options.where if f"join.{column_of(c)}" in table)
+    if own:
         table = table.take(kept_rows(replace(table, notes=[]), own))
     items = gather_items(table, keys, allow_empty=False)
     rows = main.items.ids.cast(pl.Enum(items.ids), strict=False).to_physical().cast(pl.Int64)
