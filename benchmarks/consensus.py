@@ -30,7 +30,7 @@ from softlabel.annotators.crossfit import Crossfit
 from softlabel.crowd.blend import blend, with_doubt
 from softlabel.crowd.panel import Panel
 
-SIZES, VOTES_EACH, LABELS = (1_250_000, 2_500_000, 5_000_000), 5, 5
+SIZES, VOTES_EACH, LABELS = (250_000, 1_250_000, 5_000_000), 5, 5
 
 
 def sets():
