@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import re
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,10 @@ from softlabel.experiment.evaluate import Evaluation
 from softlabel.experiment.explain import Explanation
 
 PINNED = Path(__file__).with_name("public_api.txt")
+
+API_PAGE = (Path(__file__).parents[1] / "docs" / "api.md").read_text("utf-8")
+# Of these classes the manual shows only some members, and no constructor.
+SHOWN = dict(re.findall(r"(\w+)\n +options:\n +members: \[(.*)\]", API_PAGE))
 
 
 def signature(function):
@@ -32,7 +37,11 @@ def describe(name, thing):
     elif not inspect.isclass(thing):
         yield name + signature(thing)
     elif issubclass(thing, Exception):
-        yield f"{name}: {thing.__base__.__name__}"
+        yield f"{name}: {thing.__bases__[-1].__name__}"
+    elif thing.__name__ in SHOWN:
+        for member in SHOWN[thing.__name__].split(", "):
+            value = getattr(thing, member)
+            yield f"{name}.{member}" + (signature(value) if callable(value) else "")
     else:
         ours = [cls for cls in thing.__mro__ if cls.__module__.startswith("softlabel")]
         yield name + (signature(thing) if any("__init__" in vars(cls) for cls in ours) else "()")
@@ -56,13 +65,13 @@ def commands():
 
 def results():
     """Only functions make these, so their constructors are not public."""
-    for cls in (Consensus, Evaluation, Explanation):
+    for cls in (Comparison, Consensus, Evaluation, Explanation):
         yield from list(describe(cls.__name__, cls))[1:]
 
 
 def surface():
     methods = [f"method {name}: {sl.make(name)!r}" for name in sorted(sl.methods())]
-    names = [*describe("sl", sl), *describe("Comparison", Comparison), *results()]
+    names = [*describe("sl", sl), *results()]
     return [*names, *methods, *commands()]
 
 
