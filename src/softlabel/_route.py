@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_SWITCHES = ("allow-drift", "allow-seen", "multi-label", "no-header", "pretrained")
+_SWITCHES = ("allow-drift", "allow-seen", "multi-label", "no-header", "per-annotator", "pretrained")
 _OTHER_NAMES = {
     "no-tune": "tune=False", "no-calibrate": "calibrate=False", "jobs": "n_jobs=",
     **{name: f"{name.replace('-', '_')}=True" for name in _SWITCHES},

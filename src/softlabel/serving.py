@@ -23,16 +23,26 @@ from starlette.requests import ClientDisconnect
 from softlabel._version import __version__
 from softlabel.data.counting.multilabel import TICKS
 from softlabel.errors import InputError, InputWarning
-from softlabel.experiment.predict import far_items, predict_each, unlike_training
+from softlabel.experiment.predict import (
+    about_strangers,
+    check_personal,
+    decide_for_people,
+    far_items,
+    predict_each,
+    strangers,
+    unlike_training,
+)
 from softlabel.model.fitted import Model
 from softlabel.model.rule_notes import treatment_of_far_items
 from softlabel.model.rules import Decisions, within
+from softlabel.model.views import Asked
 from softlabel.pretrained.feature_cache import nothing_kept
 
 MOST_BYTES, MOST_ROWS = 16 * 2**20, 10_000
 _TOO_LARGE, _BAD_ROWS = 413, 422
 _FEW_ROWS, _PATIENCE_SECONDS = 20, 2.0
 _RULES_ARE_FIXED = "Rules such as max_error are those of the model, or of the server's flags."
+_FOR_EVERYONE = "These predictions are for everyone: the server runs without --per-annotator."
 _DATA_URL = re.compile(r"^\s*data:[^,]*;base64,", re.IGNORECASE)
 _BLACK_PIXEL = b"P6 1 1 255 \0\0\0"
 
@@ -54,6 +64,7 @@ class Prediction(BaseModel):
     probabilities: dict[str, float]
     mean: float | None = None
     sd: float | None = None
+    median: float | None = None
     set: list[str] | None = None
     defer: bool | None = None
 
@@ -85,10 +96,10 @@ class Answer(BaseModel, Generic[_Row]):
     warnings: list[str] = []
 
 
-def create_app(model: Model, allow_drift: bool = False) -> FastAPI:
+def create_app(model: Model, allow_drift: bool = False, per_annotator: bool = False) -> FastAPI:
     """The web application: /predict, /health, and their description at /docs."""
     app = FastAPI(title="softlabel", summary=model.method, version=__version__, redoc_url=None)
-    service = _Service(model, allow_drift)
+    service = _Service(model, allow_drift, per_annotator)
     answer: Any
     labels: dict[str, Any]
     if model.is_multi_label:
@@ -173,8 +184,16 @@ async def _body_of(request: Request) -> bytearray:
 class _Service:
     """From a request's body to its answer."""
 
-    def __init__(self, model: Model, allow_drift: bool) -> None:
-        self.allow_drift = allow_drift
+    def __init__(self, model: Model, allow_drift: bool, per_annotator: bool) -> None:
+        if per_annotator:
+            check_personal(model)
+        self.allow_drift, self.per_annotator = allow_drift, per_annotator
+        options = model.data_options or {}
+        # A row may use the names that these columns had in training.
+        self.person_keys = {
+            "annotator": options.get("annotator"),
+            "annotator_group": options.get("trained_annotator_group"),
+        }
         self.model, self.labels, encoder = model, model.labels, model.inputs.encoder
         self.kinds = dict(zip(encoder.inputs, encoder.kinds, strict=True)) if encoder else {}
         self.takes_matrix = encoder is None and model.inputs.count > 0
@@ -184,12 +203,23 @@ class _Service:
 
     def answer(self, content: bytearray) -> JSONResponse:
         try:
-            decided, cautions = self._decide(self._rows(content), self.allow_drift)
+            given = self._rows(content)
+            check = self._numbers if self.takes_matrix else self._record
+            inputs = [check(row, number) for number, row in enumerate(given)]
+            asked = self._asked(given) if self.per_annotator else None
+            decided, cautions = self._decide(inputs, self.allow_drift, asked)
         except InputError as error:
             raise HTTPException(_BAD_ROWS, str(error)) from None
         each = map(_predictions, decided.values())
         rows = (dict(zip(decided, row, strict=True)) for row in zip(*each, strict=True))
         predictions = list(map(_ticks if self.model.is_multi_label else _answers, rows))
+        if asked is not None:
+            pairs = zip(asked.names, predictions, strict=True)
+            predictions = [{"annotator": name} | own for name, own in pairs]
+            unknown = strangers(self.model, asked.names)
+            cautions += [about_strangers(unknown)] if unknown else []
+        elif any(head.views for head in self.model.heads.values()):
+            cautions += [_FOR_EVERYONE] if any("annotator" in row for row in given) else []
         return JSONResponse(
             {"predictions": predictions} | ({"warnings": cautions} if cautions else {})
         )
@@ -198,6 +228,10 @@ class _Service:
         """The JSON schema of a request to this model."""
         cells = {one.name: one.json_schema for one in self.model.inputs.columns}
         row: dict[str, Any] = {"type": "object", "properties": cells, "required": list(cells)}
+        if self.per_annotator:
+            name = {"type": ["string", "number", "null"]}
+            row["properties"] = dict.fromkeys(self.person_keys, name) | cells
+            row["required"] += ["annotator"] * ("annotator" not in cells)
         if self.takes_matrix:
             row = {"type": "array", "items": {"type": "number"}}
             row |= dict.fromkeys(["minItems", "maxItems"], self.model.inputs.count)
@@ -225,8 +259,21 @@ class _Service:
             raise InputError(f"{place}: {first['msg']}. {remedy}") from None
         if len(rows) > MOST_ROWS:
             raise HTTPException(_TOO_LARGE, f"Send at most {MOST_ROWS:,} rows at a time.")
-        check = self._numbers if self.takes_matrix else self._record
-        return [check(row, number) for number, row in enumerate(rows)]
+        return rows
+
+    def _asked(self, rows: list[dict[str, Any]]) -> Asked | None:
+        for number, row in enumerate(rows):
+            if "annotator" not in row and self.person_keys["annotator"] not in row:
+                raise InputError(
+                    f"Row {number} lacks the key 'annotator'. For everyone, give null."
+                )
+        names, groups = (
+            [row.get(key, row.get(trained)) for row in rows]
+            for key, trained in self.person_keys.items()
+        )
+        if any(isinstance(one, list | dict) for one in (*names, *groups)):
+            raise InputError("A row takes one annotator, and one group. Repeat it to ask several.")
+        return Asked.of(len(rows), names, groups)
 
     def _numbers(self, row: list[float], number: int) -> list[float]:
         if len(row) != self.model.inputs.count:
@@ -249,7 +296,9 @@ class _Service:
             record[key] = _image(row[key], name, number) if kind == "image" else row[key]
         return record
 
-    def _decide(self, rows: list[Any], allow_drift: bool) -> tuple[dict[str, Decisions], list[str]]:
+    def _decide(
+        self, rows: list[Any], allow_drift: bool, asked: Asked | None = None
+    ) -> tuple[dict[str, Decisions], list[str]]:
         """Where the rules promise something, rows unlike training are deferred, not refused."""
         has_images = "image" in self.kinds.values()
         with (
@@ -260,6 +309,7 @@ class _Service:
             given = self.model, readable, len(rows)
             unlike, cause = far_items(*given, allow_drift), unlike_training(*given, allow_drift)
             predicted = predict_each(*given, allow_drift or cause is not None)
+            personal = asked and decide_for_people(self.model, readable, predicted, asked)
         cautions = [str(one.message) for one in caught if one.category is InputWarning]
         treated = treatment_of_far_items(self.model)
         # Among a few rows, one that is far out is enough to make the whole seem so.
@@ -269,7 +319,7 @@ class _Service:
         elif unlike.any():
             numbers = ", ".join(map(str, np.flatnonzero(unlike)))
             cautions.append(f"These rows are far outside training, and so {treated}: {numbers}.")
-        return self.model.apply_rules(predicted, unlike), list(dict.fromkeys(cautions))
+        return personal or self.model.apply_rules(predicted, unlike), list(dict.fromkeys(cautions))
 
 
 def _predictions(decided: Decisions) -> list[dict[str, Any]]:

@@ -24,6 +24,11 @@ def top_label(y: Array) -> Array:
     return np.asarray(np.argmax(y, axis=1))
 
 
+def median_label(y: Array, order: Array) -> Array:
+    """The column of each row's median, given the columns from low to high; the lower on a tie."""
+    return np.asarray(order[(y[:, order].cumsum(axis=1)[:, :-1] < 0.5 - TIE_TOLERANCE).sum(axis=1)])
+
+
 def is_top(y: Array) -> Array:
     """A mask of every label that has, or ties for, its row's largest degree."""
     return np.asarray(y >= y.max(axis=1, keepdims=True) - TIE_TOLERANCE)

@@ -1,5 +1,7 @@
 """The table of annotators."""
 
+from itertools import compress
+
 import numpy as np
 import polars as pl
 
@@ -11,6 +13,8 @@ from softlabel.crowd.pooled import pooled
 from softlabel.data import Data
 from softlabel.data.dataset import enum_of
 from softlabel.data.items import categories
+from softlabel.opinions.groups import agree_with_own_group
+from softlabel.opinions.named_votes import NamedVotes
 
 _DECIMALS, _ENOUGH_CHECKED = 4, 100
 
@@ -26,6 +30,12 @@ def annotator_table(data: Data, fit: Fit) -> pl.DataFrame:
         low, high = np.minimum(low, plain_low), np.maximum(high, plain_high)
     toward, leaning = habits.leanings(panel)
     flags = habits.flags(fit, leaning)
+    names = categories(votes["annotator"])
+    if data.annotator_groups:  # to side with one's own group is an opinion, and not carelessness
+        named = NamedVotes.of(data)
+        agrees = names.is_in([*compress(named.people, agree_with_own_group(named))]).to_numpy()
+        is_cleared = np.r_[agrees, False][: len(flags)] & np.isin(flags, habits.CARELESS)
+        flags = np.where(is_cleared, "", flags)
     if (careless := np.isin(flags, habits.CARELESS)).any():
         # Beside someone who always says yes, everyone else would seem to lean toward no.
         toward_among_rest, among_rest = habits.leanings(panel.hiding(careless[panel.annotator]))
@@ -48,12 +58,15 @@ def annotator_table(data: Data, fit: Fit) -> pl.DataFrame:
     codes = counted["annotator"]
     table = pl.DataFrame(
         [
-            categories(votes["annotator"]).gather(codes),
+            names.gather(codes),
             counted["votes"],
             *by_code[codes],
             *counted["repeats", "self_agreement"],
         ]
     )
+    if data.annotator_groups:
+        groups = pl.col("annotator").replace_strict(data.annotator_groups, default=None)
+        table.insert_column(1, groups.alias("group"))
     is_careless = pl.col("flag").is_in(habits.CARELESS).fill_null(False)
     order = [~is_careless, pl.col("flag").eq_missing(habits.TOO_FEW), "accuracy", "annotator"]
     return table.with_columns(pl.col(pl.Float64).round(_DECIMALS)).sort(order, nulls_last=True)

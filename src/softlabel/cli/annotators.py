@@ -1,5 +1,6 @@
 """softlabel annotators."""
 
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -31,6 +32,10 @@ def annotators(
     from softlabel.annotators.consensus import consensus
     from softlabel.io.table import counted
     from softlabel.io.writing import write_table
+    from softlabel.opinions.sides import sides
+    from softlabel.report.document import Heading
+    from softlabel.report.formats import as_text
+    from softlabel.report.opinions import side_blocks
 
     votes = replace(load_data(data, flags), judges=None)
     found = consensus(votes, gold=gold, embed=embed, pretrained=pretrained, random_state=seed)
@@ -40,3 +45,9 @@ def annotators(
     summary = ", ".join(f"{count:,} {flag}" for flag, count in flagged.sort("flag").rows())
     people = counted(listed["annotator"].n_unique(), "annotator")
     note(f"Listed {people}: {summary or 'none is flagged'}.")
+    for question, own in votes.items():
+        if blocks := side_blocks(sides(own)):
+            print(file=sys.stderr)
+            print(
+                as_text([*[Heading(question)] * bool(question), *blocks]), end="", file=sys.stderr
+            )

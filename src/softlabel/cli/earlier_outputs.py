@@ -35,7 +35,7 @@ _REPORTS = {
     ),
     "inspect": (
         rf"{_TITLED}The state of the labelling: ",
-        "(question,)?annotator,votes,accuracy,flag,",
+        "(question,)?annotator,(group,)?votes,accuracy,flag,",
         rf'{_JSON_ROWS}"annotator": .*"accuracy_low"',
     ),
     "judges": (rf"{_TITLED}The judges on .*Winning rate", ".*a person here. .*Winning rate"),
@@ -46,7 +46,7 @@ _REPORTS = {
     "reproduce": (rf"{_TITLED}Reproduction of LDL-.*Protocol", "paper,table,dataset,method,"),
     "demo": (rf"{_TITLED}Comparison on words", "word,negative,neutral,positive "),
 }
-_DECISIONS = ("label", "labels", "mean", "sd", "set", "defer", "question")
+_DECISIONS = ("label", "labels", "mean", "sd", "median", "set", "defer", "question")
 
 
 def is_earlier_output(path: Path, command: str) -> bool:
@@ -99,6 +99,8 @@ def _is_table(fits: Callable[["pl.DataFrame"], bool], path: Path) -> bool:
 
 def _has_probabilities(rows: "pl.DataFrame") -> bool:
     """Labels alone may be someone's own work, and so may any further column."""
+    if rows.columns[1:2] in (["annotator"], ["_annotator"]):
+        rows = rows.drop(rows.columns[1])
     names = [name.lstrip("_").rpartition(".")[2] for name in rows.columns]
     if names[:1] != ["id"] or names[1:2] not in (["label"], ["labels"]):
         return False
@@ -124,7 +126,7 @@ def _is_review(rows: "pl.DataFrame") -> bool:
 
 
 def _lists_annotators(rows: "pl.DataFrame") -> bool:
-    names = [name for name in rows.columns if name != "question"]
+    names = [name for name in rows.columns if name not in ("question", "group")]
     return names[:4] == ["annotator", "votes", "accuracy", "flag"] and names[-1] == "self_agreement"
 
 

@@ -24,6 +24,7 @@ def evaluate(
     json: Switch = False,
     allow_seen: AllowSeen = False,
     allow_drift: AllowDrift = False,
+    per_annotator: Switch = False,
     overwrite: Overwrite = False,
     flags: DataFlags | None = None,
 ) -> None:
@@ -38,6 +39,8 @@ def evaluate(
         report: Also write the result, with plots and the worst items, to this .html file; or to
             a .md, .tex, .csv or .json file. May be repeated.
         json: Print one JSON object.
+        per_annotator: Score each person's own answer by the prediction for them, beside one
+            prediction for all. The model was fitted with this flag.
     """
     from softlabel.experiment.evaluate import evaluate_chunks
     from softlabel.experiment.predict import model_in
@@ -67,5 +70,7 @@ def evaluate(
                 with naming(name):
                     own = read_votes(data, theirs, first)
             rivals[name] = Rival(other or path, own)
-    result = evaluate_chunks(stored or model, chunks, rivals, allow_seen, allow_drift)
+    result = evaluate_chunks(
+        stored or model, chunks, rivals, allow_seen, allow_drift, per_annotator
+    )
     publish(result, report, json=json)

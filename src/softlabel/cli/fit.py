@@ -16,6 +16,7 @@ from softlabel.cli.flags import (
     Pretrained,
     Recall,
     Seed,
+    Switch,
     Threshold,
 )
 from softlabel.cli.output import note, table
@@ -39,6 +40,7 @@ def fit(
     pretrained: Pretrained = False,
     target: Literal["votes", "consensus"] = "votes",
     gold: Path | None = None,
+    per_annotator: Switch = False,
     coverage: Coverage = None,
     max_error: MaxError = None,
     threshold: Threshold = None,
@@ -63,6 +65,7 @@ def fit(
         target: What to learn: the shares of the votes, or the consensus, for a task with one
             right answer and voters who make mistakes.
         gold: A file of expert labels for some items, which the consensus then uses.
+        per_annotator: Also learn each annotator's own view. The model then holds their names.
     """
     from softlabel.persist.model_file import save
     from softlabel.training.train import train
@@ -70,6 +73,7 @@ def fit(
     model = train(
         data, method, set=_parse_settings(settings or []), tune=tune, calibrate=calibrate,
         metric=metric, seed=seed, embed=embed, pretrained=pretrained, target=target, gold=gold,
+        per_annotator=per_annotator,
         coverage=coverage, max_error=max_error, threshold=threshold, recall=recall,
         scratch=output.resolve().parent, **(flags or DataFlags()).options().to_dict(),
     )  # fmt: skip

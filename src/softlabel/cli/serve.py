@@ -3,7 +3,7 @@
 import socket
 from pathlib import Path
 
-from softlabel.cli.flags import AllowDrift, Coverage, KeptRules, MaxError, Recall, Threshold
+from softlabel.cli.flags import AllowDrift, Coverage, KeptRules, MaxError, Recall, Switch, Threshold
 from softlabel.cli.output import note
 from softlabel.errors import InputError, import_extra
 
@@ -20,6 +20,7 @@ def serve(
     recall: Recall = None,
     rules: KeptRules = True,
     allow_drift: AllowDrift = False,
+    per_annotator: Switch = False,
 ) -> None:
     """Answer requests for a model's predictions over HTTP, until Ctrl-C.
 
@@ -28,6 +29,7 @@ def serve(
         host: The address to listen on. By default only this machine can connect; 0.0.0.0 lets in
             anyone who can reach it, without a password.
         port: The port to listen on; 0 for any free one.
+        per_annotator: Answer for the person whom each row names in `annotator`.
     """
     import_extra("fastapi", extra="serve", purpose="Serving a model")
     import_extra("uvicorn", extra="serve", purpose="Serving a model")
@@ -36,7 +38,7 @@ def serve(
 
     stored = read_model(model)
     stored = stored.with_rules(stored.rules.replaced(coverage, max_error, threshold, recall, rules))
-    app = create_app(stored, allow_drift)
+    app = create_app(stored, allow_drift, per_annotator)
     family, shown = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
     if not host:  # to a socket, that means every address
         raise InputError("--host is empty. Give an address, or leave it out.")

@@ -54,6 +54,7 @@ class Inputs(NamedTuple):
     ids: list[str]
     notes: list[str]
     groups: Array | None = None
+    asked: pl.DataFrame | None = None  # with --per-annotator: `item`, `annotator` and `group`
 
     def take(self, rows: Array) -> "Inputs":
         """The items at the given positions."""
@@ -91,6 +92,7 @@ class Data(Mapping[str, "Data"]):
         unvoted: The inputs, ids and groups of the items that have no vote that counts, or None.
         parts: The `Data` of each question, if there are several.
         judges: The answers of those named in `judges`, on items with votes or without; or None.
+        annotator_groups: The group of each annotator who has one in `annotator_group`.
 
     Examples:
         >>> data = sl.Data.from_arrays([[0.5], [2.0]], ["cat", "dog"])
@@ -118,6 +120,7 @@ class Data(Mapping[str, "Data"]):
     unvoted: Inputs | None = None
     parts: dict[str, "Data"] = field(default_factory=dict)
     judges: "Answers | None" = None
+    annotator_groups: dict[str, str] = field(default_factory=dict)
 
     __eq__, __hash__ = object.__eq__, object.__hash__  # a Mapping's would compare the arrays
 

@@ -172,7 +172,7 @@ def _positions_among(labels: list[str], known: Sequence[str]) -> dict[str, int]:
 
 
 def over_labels(data: Data, labels: list[str]) -> Data:
-    """The data with a column for each of a model's labels, in that order. Its `votes` go."""
+    """The data with a column for each of a model's labels, in that order."""
     if labels == data.labels:
         return data
     by_position = row_numbers(len(data.labels), 0)
@@ -183,4 +183,5 @@ def over_labels(data: Data, labels: list[str]) -> Data:
         data.labels, totals, DataOptions(), [], are_columns=True, known=labels
     )
     counts = None if data.counts is None else labelling.apply(data.counts)
-    return replace(data, labels=labels, y=labelling.apply(data.y), counts=counts, votes=None)
+    votes = None if data.votes is None else labelling.relabel(data.votes)
+    return replace(data, labels=labels, y=labelling.apply(data.y), counts=counts, votes=votes)

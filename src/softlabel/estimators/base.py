@@ -114,26 +114,49 @@ class SoftLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
         return self
 
-    def predict_proba(self, X: Any, *, allow_drift: bool = False) -> Array:
+    def predict_proba(
+        self,
+        X: Any,
+        *,
+        annotators: Any = None,
+        annotator_groups: Any = None,
+        allow_drift: bool = False,
+    ) -> Array:
         """A distribution for each row, with one column for each label in `classes_`.
+
+        With `annotators`, one name a row, it is that person's. That needs `per_annotator=True` in
+        `sl.train`. An unknown person gets the prediction for their group in `annotator_groups`,
+        or else for everyone.
 
         A model of a table refuses rows that are plainly unlike those of training, as when a column
         is in other units or is empty. `allow_drift` goes on.
         """
         self._check_fitted()
-        if checking.is_dask_array(X):  # only the predictions are gathered
+        who = annotators, annotator_groups
+        if checking.is_dask_array(X) and all(one is None for one in who):
+            # Only the predictions are gathered.
             whole_rows = X.rechunk({1: -1})
             chunks = whole_rows.chunks[0], len(self.classes_)
             lazy = whole_rows.map_blocks(self.predict_proba, chunks=chunks, meta=np.empty((0, 0)))
             return np.asarray(lazy.compute())
         # scikit-learn's tools expect a model of a plain matrix to take any finite one.
         allow_drift = allow_drift or self.encoder_ is None
-        return self.model_.probabilities(X, type(self).__name__, allow_drift=allow_drift)[""]
+        name = type(self).__name__
+        return self.model_.probabilities(X, name, who=who, allow_drift=allow_drift)[""]
 
-    def predict(self, X: Any, *, allow_drift: bool = False) -> Array:
+    def predict(
+        self,
+        X: Any,
+        *,
+        annotators: Any = None,
+        annotator_groups: Any = None,
+        allow_drift: bool = False,
+    ) -> Array:
         """The label with the largest probability, for each row."""
-        with drift.allowed(allow_drift):
-            columns = targets.top_label(self.predict_proba(X))
+        who = {"annotators": annotators, "annotator_groups": annotator_groups}
+        given = {keyword: names for keyword, names in who.items() if names is not None}
+        with drift.allowed(allow_drift):  # a subclass's `predict_proba` may take no keywords
+            columns = targets.top_label(self.predict_proba(X, **given))
         return np.asarray(self.classes_[columns])
 
     def predict_set(self, X: Any, coverage: float = 0.9, *, allow_drift: bool = False) -> Array:
@@ -233,9 +256,8 @@ class SoftLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         y, self.classes_ = learn_targets(given.y)
         weights = targets.check_weights(given.sample_weight, len(y))
         n_votes = check_votes(given.n_votes, len(y))
-        return TrainingSet(
-            np.empty((len(y), 0)), y, weights, n_votes=n_votes, questions=given.questions
-        )
+        X, rows = np.empty((len(y), 0)), np.arange(len(y))
+        return TrainingSet(X, y, weights, n_votes=n_votes, questions=given.questions, rows=rows)
 
     def _model_of(self, predictor: Predictor) -> Model:
         """A predictor, with the labels and the encoding that `_prepare` learned."""

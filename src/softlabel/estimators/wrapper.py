@@ -21,6 +21,7 @@ from softlabel.estimators.pyldl import copyable
 from softlabel.model.fitted import Head, Model
 from softlabel.model.layers import Constant
 from softlabel.model.predictor import Predictor, softmax
+from softlabel.model.views import Asked
 from softlabel.solvers.training_set import TrainingSet
 
 
@@ -85,11 +86,11 @@ class _Wrapper(SoftLabelClassifier):
         self.preprocessing_ = preprocessing
         return self
 
-    def predict_proba(self, X: Any, *, allow_drift: bool = False) -> Array:
+    def predict_proba(self, X: Any, **keywords: Any) -> Array:
         """A distribution for each row, as `SoftLabelClassifier.predict_proba` gives it."""
         self._check_fitted()
         X = self.preprocessing_.transform(X) if self.preprocessing_ else X
-        return super().predict_proba(X, allow_drift=allow_drift)
+        return super().predict_proba(X, **keywords)
 
     def set_params(self, **parameters: Any) -> Self:
         """Also takes the wrapped estimator's own names, so that its grid serves as it is."""
@@ -258,10 +259,18 @@ class OwnFit(_Wrapper):
         own.fit(X, y, **_taken_by(own, sample_weight=sample_weight, groups=groups, n_votes=n_votes))
         return own
 
-    def predict_proba(self, X: Any, *, allow_drift: bool = False) -> Array:
+    def predict_proba(
+        self,
+        X: Any,
+        *,
+        annotators: Any = None,
+        annotator_groups: Any = None,
+        allow_drift: bool = False,
+    ) -> Array:
         self._check_fitted()
         head = self.model_.heads[""]
         with drift.allowed(allow_drift):
-            found = head.predictor.predict_proba(X)
-        calibration = head.calibration
-        return np.asarray(found) if calibration is None else calibration.apply(np.asarray(found))
+            found = np.asarray(head.predictor.predict_proba(X))
+        found = found if head.calibration is None else head.calibration.apply(found)
+        asked = Asked.of(len(found), annotators, annotator_groups)
+        return found if asked is None else self.model_.views[""].apply(found, None, asked)

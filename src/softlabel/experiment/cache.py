@@ -20,6 +20,7 @@ from softlabel import _version
 from softlabel._files import replacing
 from softlabel.annotators.judged import AllItems
 from softlabel.data import Data
+from softlabel.data.items import categories
 from softlabel.errors import InputError
 from softlabel.experiment.trial import Trial
 from softlabel.results.outcomes import Outcome, Result
@@ -115,7 +116,9 @@ def _names(groups: Any) -> list[str] | None:
 
 def _answers(data: Data) -> tuple[Any, ...]:
     votes = None if data.votes is None else data.votes.select(pl.all().to_physical()).to_numpy()
-    return data.counts, data.weights, votes, len(data.labels), data.options.ordered
+    names = None if data.votes is None else categories(data.votes["annotator"]).to_list()
+    people = names, data.annotator_groups
+    return data.counts, data.weights, votes, people, len(data.labels), data.options.ordered
 
 
 def _sources(trial: Trial) -> list[str]:

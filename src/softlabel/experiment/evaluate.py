@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from softlabel._types import Array
 from softlabel.data import Data
 from softlabel.data.dataset import check_is_data
-from softlabel.data.labels import over_labels
+from softlabel.data.labels import label_values, over_labels
 from softlabel.data.prediction_files import Answers, answers_in
 from softlabel.data.scale import numbered_columns, scale_columns
 from softlabel.errors import InputError
+from softlabel.experiment.personal_answers import PersonalAnswers
 from softlabel.experiment.predict import DriftWatch, model_in, over_model_labels, predict_each
 from softlabel.experiment.rivals import Rival, by_name, naming
 from softlabel.experiment.rule_checks import RuleChecker
@@ -82,6 +84,7 @@ def evaluate(
     against: Any = None,
     allow_seen: bool = False,
     allow_drift: bool = False,
+    per_annotator: bool = False,
 ) -> Evaluation:
     """Score predictions on items with votes: overall, for each label, and with 95% intervals.
 
@@ -95,6 +98,8 @@ def evaluate(
             must hold the inputs of them all.
         allow_seen: Score the training items too.
         allow_drift: Go on even if the inputs are plainly unlike those of training.
+        per_annotator: Score each person's own answer by the prediction for them, and set that
+            against one prediction for all. It takes a model that was trained with this keyword.
 
     Examples:
         >>> data = sl.read(pl.DataFrame({"cat": [3, 1], "dog": [1, 3]}), labels="cat,dog")
@@ -108,7 +113,7 @@ def evaluate(
         with naming(name):
             rivals[name] = Rival.of(other, data)
     given = model_in(model_or_predictions) or model_or_predictions
-    return evaluate_chunks(given, [data], rivals, allow_seen, allow_drift)
+    return evaluate_chunks(given, [data], rivals, allow_seen, allow_drift, per_annotator)
 
 
 def evaluate_chunks(
@@ -117,9 +122,11 @@ def evaluate_chunks(
     rivals: Mapping[str, Rival],
     allow_seen: bool,
     allow_drift: bool,
+    per_annotator: bool = False,
 ) -> Evaluation:
     """Score a `Model` or predictions. Only a model without rivals takes more than one chunk."""
     model = given if isinstance(given, Model) else None
+    people = PersonalAnswers.of(model, rivals) if per_annotator else None
     models = {name: rival.model for name, rival in rivals.items() if rival.model and not allow_seen}
     sieve = Sieve(None if allow_seen or model is None else model.inputs.seen)
     if model is not None and not allow_seen:
@@ -128,7 +135,9 @@ def evaluate_chunks(
         warn_if_no_record(other, f"The model {name!r}")
         sieve.whose = "one of the models" if model or len(models) > 1 else repr(name)
     scorers: dict[str, Scorer] = {}
-    title, watch = "", DriftWatch(model, allow_drift) if model and model.rules else None
+    title, watch = "", None
+    if model and model.rules and not people:
+        watch = DriftWatch(model, allow_drift)
     for chunk in chunks:
         title, answers = chunk.name, _answers(given, chunk, allow_drift)
         scored = chunk.with_questions({q: over_labels(chunk[q], answers[q].labels) for q in chunk})
@@ -154,19 +163,31 @@ def evaluate_chunks(
                 is_on_scale = head is not None or data.labels == chunk[question].labels
                 order = _order(data, head) if is_on_scale else None
                 rules = None
-                if model and model.rules:
+                if model and watch:
                     rules = RuleChecker(model.rules, model.policies[question], LOTS)
-                scorers[question] = Scorer(data.labels, prior, order, rules)
+                scale = _scale(data.labels, order) if people else None
+                scorers[question] = Scorer(data.labels, prior, order, rules, scale)
             others = {
                 n: each[question].take(kept) for n, each in theirs.items() if question in each
             }
-            scorers[question].add(data, answers[question].take(kept), others, far[rows][kept])
+            ours = answers[question].take(kept)
+            if people:
+                scorers[question].add(*people.on(question, data, rows[kept], ours, others))
+            else:
+                scorers[question].add(data, ours, others, far[rows][kept])
     if watch:
         watch.conclude()
     sieve.conclude()
     if not scorers:
         raise InputError("No item has votes, so there is nothing to evaluate. Check the data.")
-    return Evaluation({question: one.findings() for question, one in scorers.items()}, title, sieve)
+    found = {question: one.findings() for question, one in scorers.items()}
+    return Evaluation(people.completed(found) if people else found, title, sieve)
+
+
+def _scale(labels: list[str], order: list[int] | None) -> Array | None:
+    """Each label's number if all have one, or else its place."""
+    values = label_values(labels)
+    return None if order is None else np.argsort(order) if values is None else values
 
 
 def _answers(given: Any, data: Data, allow_drift: bool) -> dict[str, Answers]:

@@ -20,6 +20,8 @@ from softlabel.io.table import counted, listing
 from softlabel.model.decision_table import decision_table
 from softlabel.model.fitted import Model
 from softlabel.model.rule_notes import rule_notes, treatment_of_far_items
+from softlabel.model.rules import Decisions
+from softlabel.model.views import Asked
 from softlabel.persist.model_file import is_model_file, read_model
 
 
@@ -85,6 +87,37 @@ def unlike_training(model: Model, X: Matrix, n_items: int, allow_drift: bool) ->
     return None
 
 
+def check_personal(model: Model) -> None:
+    """Refuse a model that cannot answer for one person, or whose rules would not hold for one."""
+    if model.views and model.rules.promises:
+        raise InputError(
+            "--coverage, --max-error and --recall promise something of a vote by anyone, which "
+            "need not hold for a named person. With --per-annotator leave them out, and set the "
+            "model's own aside with --no-rules."
+        )
+
+
+def decide_for_people(
+    model: Model, X: Matrix, predicted: dict[str, Array], asked: Asked
+) -> dict[str, Decisions]:
+    """Each person's answers, from the probabilities for everyone that `predict_each` gave."""
+    decided = model.apply_rules(model.personal(X, predicted, asked))
+    return {question: replace(one, is_personal=True) for question, one in decided.items()}
+
+
+def strangers(model: Model, names: Iterable[str | None]) -> set[str]:
+    """The people who had no vote in training, on any question."""
+    names = set(names)
+    return set.intersection(*(views.unknown(names) for views in model.views.values()))
+
+
+def about_strangers(names: set[str]) -> str:
+    return (
+        f"The model does not know {listing(sorted(names))}. An unknown annotator gets their "
+        "group's prediction, or everyone's."
+    )
+
+
 class DriftWatch:
     """Holds a file's chunks to a model's promises. One of many may be unlike training by chance."""
 
@@ -121,6 +154,7 @@ class Predictions:
         self.model, self.allow_drift = model, allow_drift
         self.items, self.watch = 0, DriftWatch(model, allow_drift)
         self.in_sets, self.deferred = Counter[str](), Counter[str]()
+        self.strangers: set[str] = set()
 
     def tables(self, chunks: Iterable[Inputs]) -> Iterator[pl.DataFrame]:
         """A table for each chunk. Before the last, it stops if the file is unlike training."""
@@ -130,19 +164,28 @@ class Predictions:
                 assert inputs is not None
                 predicted = predict_each(model, inputs.X, len(inputs.ids), self.allow_drift)
                 far = self.watch.far_items(inputs.X, len(inputs.ids))
-                decided = model.apply_rules(predicted, far)
-                self.items += len(inputs.ids)
+                ids, names = inputs.ids, None
+                if inputs.asked is None:
+                    decided = model.apply_rules(predicted, far)
+                else:
+                    rows, names, groups = inputs.asked
+                    asked = Asked(rows.to_numpy(), names.to_list(), groups.to_list())
+                    decided = decide_for_people(model, inputs.X, predicted, asked)
+                    ids = [ids[row] for row in rows]
+                    self.strangers |= strangers(model, asked.names)
+                self.items += len(ids)
                 if following is None:
                     self.watch.conclude()
                 for question, one in decided.items():
                     self.in_sets[question] += 0 if one.sets is None else int(one.sets.sum())
                     self.deferred[question] += 0 if one.deferred is None else one.deferred.sum()
-                yield decision_table(inputs.ids, decided, model.is_multi_label)
+                yield decision_table(ids, decided, model.is_multi_label, names)
                 advance(len(inputs.ids))
 
     def notes(self) -> list[str]:
         """What each rule did to these items, and to the held-out ones."""
         lines = [f"Decided by {self.model.rules}."] if self.model.rules else []
+        lines += [about_strangers(self.strangers)] if self.strangers else []
         if far := self.watch.far:
             lines.append(
                 f"Far outside training, and so {treatment_of_far_items(self.model)}: "

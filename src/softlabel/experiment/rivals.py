@@ -21,7 +21,7 @@ from softlabel.io.table import listing
 from softlabel.model.fitted import Model
 
 _OF_INPUTS = (
-    "inputs", "parsers", "formats", "features", "ignore", "text", "image", "group", "joined_path",
+    "inputs", "features", "ignore", "text", "image", "group", "joined_path",
     "joined_columns",
 )  # fmt: skip
 

@@ -13,6 +13,7 @@ from softlabel.crowd import bayes_error
 from softlabel.data import Data
 from softlabel.data.prediction_files import Answers
 from softlabel.experiment.rule_checks import RuleChecker
+from softlabel.experiment.single_votes import GroupScorer, absolute_errors
 from softlabel.experiment.summary import readable_inputs
 from softlabel.results.evaluation import Difference, Findings, Miss, whole_if_so
 
@@ -35,6 +36,7 @@ class Scorer:
 
     `order` lists the labels' columns from low to high, if they lie on a scale. The `prior` may be
     the mean of the very votes that are scored; it then gets no credit for having seen them.
+    `scale` has the labels' numbers, where each row is one person's rating.
     """
 
     def __init__(
@@ -43,6 +45,7 @@ class Scorer:
         prior: Array,
         order: Sequence[int] | None,
         rules: RuleChecker | None = None,
+        scale: Array | None = None,
     ) -> None:
         self.labels, self.prior, self.order = labels, prior, order
         # For each figure, each lot's sum and its number of items.
@@ -59,7 +62,7 @@ class Scorer:
         self.items = self.ties = 0
         self.rivals = 1  # the labels that the prior's might have been, if these votes chose it
         self.gaps: dict[str, Gaps] = {}
-        self.rules = rules
+        self.rules, self.scale, self.by_group = rules, scale, GroupScorer(LOTS)
 
     def add(
         self,
@@ -76,9 +79,9 @@ class Scorer:
         if self.rules and answers.probabilities is not None:
             self.rules.add(data, lots, answers.probabilities, far)
         for name, theirs in others.items():
-            self.gaps.setdefault(name, Gaps(self.order)).add(lots, y, answers, theirs)
+            self.gaps.setdefault(name, Gaps(self.order, self.scale)).add(lots, y, answers, theirs)
         self._add_rows("lowest_error_probability", lots, 1 - y.max(axis=1))
-        for name, values in _row_scores(y, answers, self.order).items():
+        for name, values in _row_scores(y, answers, self.order, self.scale).items():
             if name not in _UNBOUNDED:
                 self._add_rows(name, lots, values)
         for lot in np.unique(lots):
@@ -101,6 +104,7 @@ class Scorer:
                 self._add_divergences("prior_", metric, lots, y, priors)
             self._add_bins(lots, y, answers.probabilities)
         self._add_labels(data, answers)
+        self.by_group.add(data, lots, answers)
         self.sample.add(data.counts)
         self.items += len(y)
 
@@ -138,7 +142,7 @@ class Scorer:
             len(self.lot_of_group) or None, self.ties, calibration, self.misses,
             bayes_error.why_no_estimate(counts), is_adaptive,
             {other: gaps.differences(largest) for other, gaps in self.gaps.items()},
-            self.rules.checks(self._group_size()) if self.rules else None,
+            self.rules.checks(self._group_size()) if self.rules else None, self.by_group.scores(),
         )  # fmt: skip
 
     def _span(self, name: str, sums: Array, sizes: Array) -> tuple[float, float, float]:
@@ -249,8 +253,8 @@ class Scorer:
 class Gaps:
     """Adds up, for each lot and metric, one model's scores minus another's."""
 
-    def __init__(self, order: Sequence[int] | None = None) -> None:
-        self.order, self.sizes = order, np.zeros(LOTS)
+    def __init__(self, order: Sequence[int] | None = None, scale: Array | None = None) -> None:
+        self.order, self.scale, self.sizes = order, scale, np.zeros(LOTS)
         self.sums: dict[str, Array] = defaultdict(lambda: np.zeros(LOTS))
         self.largest: dict[str, float] = defaultdict(float)
         self.stakes = 0.0  # the summed gap in log loss of the vote that would part the two most
@@ -266,8 +270,8 @@ class Gaps:
             ours = ours._replace(probabilities=(own := np.pad(ours.probabilities, more)))
             ratios = np.maximum(own, 1e-9) / np.maximum(theirs.probabilities, 1e-9)
             self.stakes += np.abs(np.log(ratios)).max(axis=1).sum()
-        rivals = _row_scores(y, theirs, order)
-        for name, values in _row_scores(y, ours, order).items():
+        rivals = _row_scores(y, theirs, order, self.scale)
+        for name, values in _row_scores(y, ours, order, self.scale).items():
             self.sums[name] += np.bincount(lots, gaps := values - rivals[name], LOTS)
             self.largest[name] = max(self.largest[name], np.abs(gaps).max())
         self.sizes += np.bincount(lots, None, LOTS)
@@ -286,7 +290,9 @@ class Gaps:
         return found
 
 
-def _row_scores(y: Array, answers: Answers, order: Sequence[int] | None) -> dict[str, Array]:
+def _row_scores(
+    y: Array, answers: Answers, order: Sequence[int] | None, scale: Array | None
+) -> dict[str, Array]:
     """Each item's score, in each metric that the answers allow."""
     decided, predicted = targets.one_hot(answers.chosen, y.shape[1]), answers.probabilities
     scores: dict[str, Array] = {}
@@ -296,6 +302,8 @@ def _row_scores(y: Array, answers: Answers, order: Sequence[int] | None) -> dict
             scores |= {} if order is None else {name: metric(y[:, order], given[:, order])}
         elif predicted is not None or name in metrics.LABEL_METRICS:
             scores[name] = metric(y, given)
+    if scale is not None and order is not None and predicted is not None:
+        scores["absolute_error"] = absolute_errors(y, predicted, scale)
     return scores
 
 

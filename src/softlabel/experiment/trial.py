@@ -20,8 +20,11 @@ from softlabel.data import Data
 from softlabel.estimators.pretrained import NoGainWarning
 from softlabel.estimators.simple import PriorClassifier
 from softlabel.experiment.holdout import FixedTest
+from softlabel.experiment.predict import model_in
+from softlabel.experiment.single_votes import single_votes
 from softlabel.experiment.splits import Gold, Partition, scored_questions
-from softlabel.results.outcomes import Outcome, Result
+from softlabel.results.outcomes import PER_ANNOTATOR, Outcome, Result
+from softlabel.training.per_annotator import add_views
 from softlabel.training.recipe import Chosen, Recipe
 
 
@@ -32,6 +35,7 @@ class Trial:
     Attributes:
         n_examples: How many of the first test rows keep their predictions.
         gold: Expert labels to score the test rows on.
+        per_annotator: Score each person's own answer, both with their view and without.
     """
 
     recipe: Recipe
@@ -40,6 +44,7 @@ class Trial:
     _: KW_ONLY
     target: str = "votes"
     gold: Gold | None = None
+    per_annotator: bool = False
 
     @command_line()  # the messages keep their flags, for `Result.worded`
     def run(self, data: Data) -> Result:
@@ -51,20 +56,40 @@ class Trial:
             warnings.simplefilter("ignore", NoGainWarning)
             try:
                 with sharing((data.name, self.partition)), drift.allowed():
-                    result = Result(self._outcomes(*self._parts(data)))
+                    result = Result(self._outcomes(*self.partition.parts(data, self.gold)))
             except Exception as error:
                 result = Result.failure(error)
         messages = sorted({" ".join(str(warning.message).split()) for warning in caught})
         return replace(result, seconds=time.perf_counter() - started, warnings=messages)
 
-    def _parts(self, data: Data) -> tuple[Data, Data]:
-        train, test = self.partition.parts(data, self.gold)
-        embed, seed = self.recipe.estimator._embedding, self.recipe.seed
-        return with_target(apart_from(train, test), self.target, embed=embed, seed=seed), test
-
     def _outcomes(self, train: Data, test: Data) -> dict[str, Outcome]:
         chosen: Chosen = {}
-        predicted = self._predictions(train, test, chosen)
+        recipe = replace(self.recipe, keeps_scores=self.per_annotator)
+        embed, seed, X = recipe.estimator._embedding, recipe.seed, test.X
+        learned = with_target(apart_from(train, test), self.target, embed=embed, seed=seed)
+        if is_prior := type(recipe.estimator) is PriorClassifier:  # spared reading texts and images
+            recipe = replace(recipe, estimator=PriorClassifier())
+            learned, X = replace(learned, X=np.c_[: len(train.y)]), np.c_[: len(test.y)]
+        fitted = recipe.fit(learned, chosen)
+        predicted: Any = fitted.predict_proba(X)
+        predicted = predicted if train.parts else {"": predicted}
+        if not self.per_annotator:
+            return {recipe.metric: self._scored(chosen, train, test, predicted)}
+        answers, asked = single_votes(test)
+        trial = self
+        if isinstance(fixed := self.partition, FixedTest):
+            lots = fixed.lots[asked.rows]
+            trial = replace(self, partition=replace(fixed, test=answers, lots=lots))
+        each = {recipe.metric: {question: own[asked.rows] for question, own in predicted.items()}}
+        if not is_prior:
+            model = model_in(add_views(fitted, train, recipe.estimator, seed))
+            assert model is not None
+            each[PER_ANNOTATOR] = model.personal(X, predicted, asked)
+        return {goal: trial._scored(chosen, train, answers, own) for goal, own in each.items()}
+
+    def _scored(
+        self, chosen: Chosen, train: Data, test: Data, predicted: dict[str, Array]
+    ) -> Outcome:
         each = {
             question: self._outcome(
                 chosen.get(question, {}), test[question].y,
@@ -72,15 +97,7 @@ class Trial:
             )
             for question in scored_questions(train, test)
         }  # fmt: skip
-        return {self.recipe.metric: Outcome.over(each)}
-
-    def _predictions(self, train: Data, test: Data, chosen: Chosen) -> dict[str, Array]:
-        recipe = replace(self.recipe, keeps_scores=False)
-        if type(recipe.estimator) is PriorClassifier:  # which is spared reading texts and images
-            recipe = replace(recipe, estimator=PriorClassifier())
-            train, test = (replace(one, X=np.c_[: len(one.y)]) for one in (train, test))
-        predicted: Any = recipe.fit(train, chosen).predict_proba(test.X)
-        return predicted if train.parts else {"": predicted}
+        return Outcome.over(each)
 
     def _outcome(
         self, parameters: dict[str, Any], true: Array, predicted: Array, question: str = ""

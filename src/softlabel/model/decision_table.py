@@ -16,14 +16,16 @@ from softlabel.model.rules import Decisions, within
 
 
 def decision_table(
-    ids: Any, decided: Mapping[str, Decisions], is_multi_label: bool
+    ids: Any, decided: Mapping[str, Decisions], is_multi_label: bool, annotators: Any = None
 ) -> pl.DataFrame:
-    """The columns `id`, `label`, each label's probability, then those of scales and rules.
+    """The columns `id`, any `annotator`, `label`, each label's probability, then any others.
 
     A column takes a leading underscore if one of the labels has its name.
     """
     # A name, its values, and whether it is a label's own name.
     columns: list[tuple[str, Any, bool]] = [("id", pl.Series(ids, dtype=pl.String), False)]
+    if annotators is not None:
+        columns.append(("annotator", pl.Series(annotators, dtype=pl.String), False))
     if is_multi_label:
         ticked = np.column_stack([one.chosen == 1 for one in decided.values()])
         columns.append(("labels", joined_labels(ticked, list(decided)), False))

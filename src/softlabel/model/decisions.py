@@ -1,6 +1,6 @@
 """From probabilities to decisions: thresholds, label sets, and which items to hand over."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Self
 
@@ -45,12 +45,14 @@ class HeldOut:
 
     Every rule for deciding is tried on these items before it is applied to new ones. `groups`
     numbers the items that may be alike, and `votes` counts each one's votes, where they differ.
+    `rows` are their places in the training data, which a model file does not keep.
     """
 
     predicted: Array
     shares: Array
     groups: Array | None = None
     votes: Array | None = None
+    rows: Array | None = field(default=None, metadata={"saved": False})
 
     def __post_init__(self) -> None:
         alike = self.predicted.ndim == 2 and self.predicted.shape == self.shares.shape
@@ -66,6 +68,7 @@ class HeldOut:
         shares: Array,
         groups: Array | None = None,
         votes: Array | None = None,
+        places: Array | None = None,
     ) -> Self:
         """Keep the items, or a sample of them if they would make the model file large."""
         most = np.clip(_MOST_VALUES // shares.shape[1], _FEWEST_ITEMS, _MOST_ITEMS)
@@ -75,9 +78,8 @@ class HeldOut:
             groups = codes if 0 < codes.max() < len(rows) - 1 else None
         if votes is not None:
             votes = votes[rows].astype(np.float32) if np.ptp(votes[rows]) else None
-        return cls(
-            predicted[rows].astype(np.float32), shares[rows].astype(np.float32), groups, votes
-        )
+        predicted, shares = predicted[rows].astype(np.float32), shares[rows].astype(np.float32)
+        return cls(predicted, shares, groups, votes, None if places is None else places[rows])
 
     def label_sets(self, probabilities: Array, coverage: float) -> Array:
         """Items x labels: the smallest sets that hold one more vote with the chance `coverage`."""

@@ -14,6 +14,7 @@ from softlabel.model.calibration import Calibration
 from softlabel.model.decisions import HOW_TO_GET_SCORES, HeldOut
 from softlabel.model.predictor import Predictor, predict_in_blocks, require
 from softlabel.model.rules import ByLabel, Decisions, Policy, Rules
+from softlabel.model.views import Asked, Views
 from softlabel.targets import top_label
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ class Head:
         calibration: Corrects those probabilities, if it is there.
         held_out: Its predictions for items that it did not learn from, if training made any.
         scale: The number that each label stands for, if they are ordered.
+        views: How each annotator departs from the probabilities, if training was asked for that.
     """
 
     classes: Array
@@ -39,6 +41,7 @@ class Head:
     calibration: Calibration | None = None
     held_out: HeldOut | None = None
     scale: Array | None = None
+    views: Views | None = None
 
     def __post_init__(self) -> None:
         require(self.prior.shape == self.classes.shape, "list of labels")
@@ -142,13 +145,33 @@ class Model:
                     rows[-1][f"prior_{name}"] = metric(y, np.tile(head.prior, (len(y), 1)))
         return pl.DataFrame(rows) if rows else None
 
-    def predict_proba(self, X: Any, *, allow_drift: bool = False) -> Any:
-        """A distribution for each row. The labels of a multi-label question are no and yes."""
-        return _by_question(self.probabilities(X, allow_drift=allow_drift))
+    def predict_proba(
+        self,
+        X: Any,
+        *,
+        annotators: Any = None,
+        annotator_groups: Any = None,
+        allow_drift: bool = False,
+    ) -> Any:
+        """A distribution for each row. The labels of a multi-label question are no and yes.
 
-    def predict(self, X: Any, *, allow_drift: bool = False) -> Any:
+        With `annotators`, one name a row, it is that person's. That needs `per_annotator=True` in
+        `sl.train`. An unknown person gets the prediction for their group in `annotator_groups`,
+        or else for everyone.
+        """
+        who = annotators, annotator_groups
+        return _by_question(self.probabilities(X, who=who, allow_drift=allow_drift))
+
+    def predict(
+        self,
+        X: Any,
+        *,
+        annotators: Any = None,
+        annotator_groups: Any = None,
+        allow_drift: bool = False,
+    ) -> Any:
         """The label with the largest probability, for each row."""
-        found = self.probabilities(X, allow_drift=allow_drift)
+        found = self.probabilities(X, who=(annotators, annotator_groups), allow_drift=allow_drift)
         return _by_question({q: self.heads[q].classes[top_label(p)] for q, p in found.items()})
 
     def predict_set(self, X: Any, coverage: float = 0.9, *, allow_drift: bool = False) -> Any:
@@ -224,10 +247,37 @@ class Model:
         return {q: self.policies[q].apply(p, unlike) for q, p in predicted.items()}
 
     def probabilities(
-        self, X: Any, name: str = "the model", *, allow_drift: bool = False
+        self,
+        X: Any,
+        name: str = "the model",
+        *,
+        who: tuple[Any, Any] = (None, None),
+        allow_drift: bool = False,
     ) -> dict[str, Array]:
-        """Each question's distributions. `name` is what a refusal calls the model."""
-        return self.from_features(self.inputs.encode(X, name, allow_drift=allow_drift))
+        """Each question's distributions; for the annotators and groups in `who`, if it has any.
+
+        `name` is what a refusal calls the model.
+        """
+        features = self.inputs.encode(X, name, allow_drift=allow_drift)
+        predicted = self.from_features(features)
+        if (asked := Asked.of(features.shape[0], *who)) is None:
+            return predicted
+        return {q: views.apply(predicted[q], features, asked) for q, views in self.views.items()}
+
+    @property
+    def views(self) -> dict[str, Views]:
+        """Each question's, which a prediction for an annotator cannot do without."""
+        views = {q: head.views for q, head in self.heads.items() if head.views is not None}
+        if len(views) < len(self.heads):
+            raise InputError("The model knows no annotators. Fit it again with --per-annotator.")
+        return views
+
+    def personal(self, X: Any, predicted: dict[str, Array], asked: Asked) -> dict[str, Array]:
+        """Some questions' distributions for people, from those of the rows of X for everyone."""
+        views = self.views
+        needs_inputs = len(asked.rows) and any(views[q].projection is not None for q in predicted)
+        features = self.inputs.encode(X) if needs_inputs else None
+        return {q: views[q].apply(own, features, asked) for q, own in predicted.items()}
 
     def from_features(self, features: Matrix) -> dict[str, Array]:
         """Each question's distributions, for rows that are encoded already."""

@@ -11,6 +11,7 @@ from softlabel._types import Array
 from softlabel.errors import InputError
 from softlabel.model import decisions
 from softlabel.model.decisions import Deferral, HeldOut, check_share
+from softlabel.targets import median_label
 
 # `{"rare": 0.2}`, or as a flag has it: `"rare=0.2"`, or a list of those.
 ByLabel = Mapping[Any, float] | str | Sequence[str]
@@ -87,6 +88,7 @@ class Decisions:
         chosen: The column of each item's label.
         sets: Items x labels, if there is a coverage.
         deferred: The items for a person, if there is a largest error or a recall.
+        is_personal: Whether each row is one person's answer. On a scale it then has a median.
     """
 
     labels: list[str]
@@ -95,6 +97,7 @@ class Decisions:
     scale: Array | None = None
     sets: Array | None = None
     deferred: Array | None = None
+    is_personal: bool = False
 
     def further_columns(self) -> Iterator[tuple[str, Array]]:
         """What follows the label and the probabilities, by name."""
@@ -102,6 +105,8 @@ class Decisions:
             mean = self.probabilities @ self.scale
             yield "mean", mean
             yield "sd", np.sqrt((self.probabilities * (self.scale - mean[:, None]) ** 2).sum(1))
+            if self.is_personal:
+                yield "median", self.scale[median_label(self.probabilities, np.argsort(self.scale))]
         if self.sets is not None:
             yield "set", self.sets
         if self.deferred is not None:

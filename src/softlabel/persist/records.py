@@ -29,6 +29,7 @@ from softlabel.model import (
     scaling,
     transforms,
     trees,
+    views,
 )
 from softlabel.model.decisions import HeldOut
 from softlabel.model.fitted import Head, Model
@@ -70,6 +71,8 @@ _CLASSES: dict[str, type] = {
     **blend.RECORDS,
     "view": matrices.View,
     "held-out": HeldOut,
+    "annotator-views": views.Views,
+    "annotator-terms": views.Terms,
     "seen": seen.Seen,
     "sizes": drift.Sizes,
     "model": Model,
@@ -135,7 +138,8 @@ def encode(value: Any, store: Callable[[Array], str]) -> Any:
     if matrices.is_sparse(value):
         return {"csr": encode([value.data, value.indices, value.indptr, value.shape], store)}
     if kind := _name_of(value):
-        fields = {part.name: getattr(value, part.name) for part in dataclasses.fields(value)}
+        saved = [one.name for one in dataclasses.fields(value) if one.metadata.get("saved", True)]
+        fields = {name: getattr(value, name) for name in saved}
         return {"record": [kind, encode(fields, store)["mapping"]]}
     if isinstance(value, losses.Loss) or (callable(value) and not isinstance(value, type)):
         name = getattr(getattr(value, "function", value), "__name__", type(value).__name__)

@@ -237,6 +237,11 @@ def _protocol(result: Scores) -> list[str]:
             f"Test items are scored on {result.expert_labels:,} expert labels in place of their "
             "votes. No training and no consensus sees those labels."
         )
+    if result.per_annotator:
+        scored_on = (
+            "Each person's own answer on a test item is scored, so the KL divergence is the log "
+            "loss of single votes. A method and its form per annotator come from the same fit."
+        )
     splits = f"{result.repeats} random split(s)"
     if result.folds:
         splits = f"{result.repeats} round(s) of {result.folds}-fold cross-validation"

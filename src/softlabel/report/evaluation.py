@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from softlabel import stats
-from softlabel.report import charts, rule_checks
+from softlabel.report import charts, opinions, rule_checks
 from softlabel.report.document import Block, Bullets, Heading, Paragraph, Picture, TableBlock
 from softlabel.report.wording import number, series
-from softlabel.results.evaluation import Findings
+from softlabel.results.evaluation import ONE_FOR_ALL, Findings
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -19,11 +19,13 @@ _STANDINGS = {"win": "better than", "loss": "worse than", "tie": "not measurably
 
 def blocks(found: Findings, *, in_full: bool, level: int = 2) -> list[Block]:
     """The findings in plain words, then their tables; `in_full`, also plots and the worst items."""
-    parts: list[Block] = [Bullets(_in_short(found))]
+    parts: list[Block] = _opening(found)
     if found.rules:
         parts += [Heading("The model's rules", level), *_rules(found)]
-    for other in found.against:
+    for other in _rivals(found):
         parts += [Heading(f"Against {other}", level), *_differences(found, other)]
+    if found.voters is not None:
+        return [*parts, Heading("All figures", level), _figures(found)]
     parts += [Heading("Each label", level), *_label_table(found)]
     parts += [Heading("Confusion matrix", level), *_confusion(found)]
     if in_full:
@@ -49,8 +51,20 @@ def question_blocks(questions: Mapping[str, Findings], *, in_full: bool) -> list
         if in_full:
             parts += blocks(found, in_full=True, level=3)
         else:
-            parts += [Bullets(_in_short(found)), _label_table(found)[-1], *_rules(found)]
+            parts += _opening(found)
+            parts += [] if found.voters else [_label_table(found)[-1], *_rules(found)]
     return parts
+
+
+def _opening(found: Findings) -> list[Block]:
+    if found.voters is None:
+        return [Bullets(_in_short(found)), *opinions.group_scores(found)]
+    lines = opinions.votes_in_short(found) + [_verdict(found, other) for other in _rivals(found)]
+    return [Bullets(lines), opinions.votes_table(found), *opinions.group_scores(found)]
+
+
+def _rivals(found: Findings) -> list[str]:
+    return [other for other in found.against if not found.voters or other != ONE_FOR_ALL]
 
 
 def records(found: Findings) -> list[dict[str, Any]]:
@@ -62,6 +76,8 @@ def records(found: Findings) -> list[dict[str, Any]]:
         for name, gap in gaps.items():
             rows.append((f"{name} minus {other}", gap.difference, *gap.interval))
             rows.append((f"p of {name} minus {other}", gap.p, None, None))
+    for group, own in found.annotator_groups.items():
+        rows += [(f"{name} of group {group}", *span) for name, span in own.spans.items()]
     if found.rules:
         parts = {f" of {label}": own for label, own in found.rules.per_label.items()}
         for whose, spans in ({"": found.rules.overall} | parts).items():
@@ -232,7 +248,7 @@ def _figures(found: Findings) -> TableBlock:
     rows = [
         [
             name,
-            str(value) if name.endswith("items") else number(value),
+            str(value) if name.endswith(("items", "votes")) else number(value),
             " to ".join(map(number, found.intervals.get(name, ()))),
         ]
         for name, value in found.figures.items()

@@ -12,6 +12,7 @@ from softlabel.results.scores import (
     CONSENSUS,
     CONSENSUS_SUFFIX,
     MAJORITY,
+    PERSONAL_SUFFIX,
     VOTES,
     Contest,
     DatasetComparison,
@@ -21,6 +22,10 @@ from softlabel.results.scores import (
 
 HOW_TO_TRAIN = "To train the leading model as it was scored here:"
 _ENOUGH_SPLITS = 5
+_VARIANTS = {
+    CONSENSUS_SUFFIX: "Did the consensus beat the vote shares?",
+    PERSONAL_SUFFIX: "Did knowing the annotator beat one prediction for all?",
+}
 _ANSWERS = {"win": "yes", "tie": "no measurable difference", "loss": "no, it did worse"}
 
 
@@ -54,11 +59,9 @@ def findings(comparison: Scores) -> list[tuple[str, list[str]]]:
     if {MAJORITY, VOTES} <= kinds:
         lines = [_votes(comparison, one) for one in tests]
         answers.append(("Did keeping the votes beat the majority vote?", lines))
-    if both := [
-        name for name in comparison.completed if name + CONSENSUS_SUFFIX in tests[0].losses
-    ]:
-        lines = [_consensus(both, one) for one in tests]
-        answers.append(("Did the consensus beat the vote shares?", lines))
+    for suffix, question in _VARIANTS.items():
+        if both := [name for name in comparison.completed if name + suffix in tests[0].losses]:
+            answers.append((question, [_variant(both, suffix, one) for one in tests]))
     if len(comparison.completed) > 1:
         answers.append(("Which method did best?", [_best(one) for one in tests]))
     if cautions := _cautions(comparison):
@@ -122,10 +125,10 @@ def _votes(comparison: Scores, tests: _Tests) -> str:
     return text
 
 
-def _consensus(methods: list[str], tests: _Tests) -> str:
-    """By the method that does best on the shares, so the choice never favours the consensus."""
-    shares = tests.best(methods)
-    pair = shares + CONSENSUS_SUFFIX, shares
+def _variant(methods: list[str], suffix: str, tests: _Tests) -> str:
+    """By the method that does best as it is, so the choice never favours the variant."""
+    plain = tests.best(methods)
+    pair = plain + suffix, plain
     return f"{_answer(tests, tests.pairs[pair].outcome)}{tests.describe(*pair)}."
 
 
@@ -171,6 +174,7 @@ def _call(comparison: Scores, tests: _Tests) -> str | None:
 
 
 def _flag(name: str, value: str | bool) -> str:
+    name = name.replace("_", "-")
     if isinstance(value, bool):
         return f"--{name}" if value else f"--no-{name}"
     return f"--{name} {quoted(value)}"

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from softlabel._types import Array
 
+ONE_FOR_ALL = "one prediction for all"  # which per-annotator predictions are set against
+
 
 class Miss(NamedTuple):
     """An item whose predicted label has few of its votes."""
@@ -76,6 +78,29 @@ class RuleChecks(NamedTuple):
         }
 
 
+class GroupScores(NamedTuple):
+    """A model's scores on the votes of one group of annotators."""
+
+    annotators: int
+    votes: int
+    spans: dict[str, Span]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "annotators": self.annotators,
+            "votes": self.votes,
+            **{name: span.value for name, span in self.spans.items()},
+            "intervals": {name: [*span[1:]] for name, span in self.spans.items()},
+        }
+
+
+class Voters(NamedTuple):
+    """How many people's own answers were scored, and how many of them the model does not know."""
+
+    annotators: int
+    unknown: int
+
+
 def whole_if_so(items: float) -> float:
     """A number of items, which tied labels may have shared; an int if it is whole."""
     items = round(float(items), 9)
@@ -103,6 +128,8 @@ class Findings:
         split_votes_got_more: Whether items got more votes because their first ones disagreed.
         against: For each other model by its name, the difference in each metric.
         rules: What the model's kept rules did, if it has any.
+        annotator_groups: The scores on each group's votes, if the annotators are in groups.
+        voters: Whose answers were scored, if each person's own was in the place of each item.
     """
 
     labels: list[str]
@@ -119,6 +146,14 @@ class Findings:
     split_votes_got_more: bool = False
     against: dict[str, dict[str, Difference]] = field(default_factory=dict)
     rules: RuleChecks | None = None
+    annotator_groups: dict[str, GroupScores] = field(default_factory=dict)
+    voters: Voters | None = None
+
+    @property
+    def one_for_all(self) -> dict[str, float]:
+        """With `voters`: the scores that the same model has without knowing who answers."""
+        gaps = self.against[ONE_FOR_ALL]
+        return {name: self.scores[name] - gap.difference for name, gap in gaps.items()}
 
     @property
     def figures(self) -> dict[str, float]:
@@ -154,12 +189,19 @@ class Findings:
             }
             for other, own in self.against.items()
         }
+        people: dict[str, Any] = {}
+        if self.voters is not None:
+            people = dict(zip(("annotators", "unknown_annotators"), self.voters, strict=True))
+            people["one_for_all"] = self.one_for_all
+        if groups := self.annotator_groups:
+            people["annotator_groups"] = {name: own.to_dict() for name, own in groups.items()}
         return {
             **self.scores,
             **self.estimates,
             "per_label": self.per_label,
             "confusion": confusion,
             "intervals": {name: list(pair) for name, pair in self.intervals.items()},
+            **people,
             **({"against": against} if against else {}),
             **({"rules": self.rules.to_dict()} if self.rules else {}),
         }

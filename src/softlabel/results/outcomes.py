@@ -8,6 +8,8 @@ import numpy as np
 from softlabel._route import in_callers_words
 from softlabel.metrics import LABEL_METRICS
 
+PER_ANNOTATOR = "per annotator"  # a further outcome of a trial, from the same fit
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -67,6 +69,14 @@ class Result:
     def on(self, question: str) -> "Result":
         """The outcomes on one of several questions. The time and the warnings are not its own."""
         return Result({goal: one.questions[question] for goal, one in self.outcomes.items()})
+
+    def apart(self) -> tuple["Result", "Result"]:
+        """The result of one prediction for all, and that of a prediction for each annotator."""
+        if self.error is not None:
+            return self, self
+        outcomes = dict(self.outcomes)
+        personal = outcomes.pop(PER_ANNOTATOR)
+        return replace(self, outcomes=outcomes), Result(dict.fromkeys(outcomes, personal))
 
     def outcome(self, metric: str) -> Outcome:
         """The outcome tuned for `metric`, else for a metric of its kind, else the first."""

@@ -16,6 +16,7 @@ from softlabel.metrics import sign_of
 from softlabel.results.outcomes import Result
 
 PRIOR, MAJORITY, VOTES = "no features", "majority vote", "all votes"
+PERSONAL, PERSONAL_SUFFIX = "each person's votes", " (per annotator)"
 CONSENSUS, CONSENSUS_SUFFIX = "consensus", " (consensus)"
 
 
@@ -184,6 +185,7 @@ class Scores:
     expert_labels: int | None = None  # how many there are, if test items are scored on them
     folds: int | None = None
     test_name: str | None = None  # of a fixed test set, which takes the place of splits
+    per_annotator: bool = False  # whether each person's own answer is scored, and not each item
 
     @property
     def n_splits(self) -> int:
@@ -236,6 +238,7 @@ class Scores:
             "repeats": self.repeats,
             "test_size": self.test_size,
             **({"test": self.test_name} if self.test_name else {}),
+            **({"per_annotator": True} if self.per_annotator else {}),
             "tuned": self.tuned,
             "calibrated": self.calibrated,
             "random_state": self.random_state,

@@ -7,7 +7,6 @@ import numpy as np
 
 from softlabel import matrices
 from softlabel._types import Array, Matrix
-from softlabel.columns.checking import take
 from softlabel.columns.repeats import joined, repeated_items, row_keys
 from softlabel.errors import InputError
 from softlabel.model.decisions import HeldOut
@@ -28,7 +27,8 @@ class TrainingSet:
     table, found before encoding hid its kinds of column; those of a matrix are found when needed.
     `views` are the parts of `X` that are worth a model each, if it has any. `n_votes` are
     the votes behind each row of `y`, if they are known. With several questions, `y` is one
-    distribution over all their labels, and `questions` has the columns of each.
+    distribution over all their labels, and `questions` has the columns of each. `rows` are
+    the rows' places in what `fit` was given.
     """
 
     X: Matrix
@@ -41,6 +41,7 @@ class TrainingSet:
     views: tuple[matrices.View, ...] = ()
     n_votes: Array | None = None
     questions: tuple[slice, ...] = ()
+    rows: Array | None = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -81,9 +82,9 @@ class TrainingSet:
 
     def take(self, rows: Array) -> "TrainingSet":
         """The given rows."""
-        groups, items, n_votes = (take(of, rows) for of in (self.groups, self.items, self.n_votes))
-        X, y, weights = self.X[rows], self.y[rows], self.weights[rows]
-        return replace(self, X=X, y=y, weights=weights, groups=groups, items=items, n_votes=n_votes)
+        each = ("X", "y", "weights", "groups", "items", "n_votes", "rows")
+        known = {name: of for name in each if (of := getattr(self, name)) is not None}
+        return replace(self, **{name: of[rows] for name, of in known.items()})
 
     @property
     def spans(self) -> tuple[slice, ...]:
@@ -142,7 +143,7 @@ class TrainingSet:
 
     def held_out(self, predicted: Array) -> HeldOut:
         """The scores that a model keeps, given its predictions for these rows when held out."""
-        return HeldOut.of(predicted, self.y, self.groups, self.n_votes)
+        return HeldOut.of(predicted, self.y, self.groups, self.n_votes, self.rows)
 
     def with_repeats_grouped(self) -> "TrainingSet":
         """The same rows, with groups that also keep each repeated item together."""

@@ -140,7 +140,7 @@ class Recipe:
         if choice is not None and (self.calibrate or not (row and row.self_calibrating)):
             whole = split_groups(data.X, data.groups), Training.of(data).n_votes
             groups, votes = (take(part, choice.rows) for part in whole)
-            held_out = HeldOut.of(choice.held_out, choice.shares, groups, votes)
+            held_out = HeldOut.of(choice.held_out, choice.shares, groups, votes, choice.rows)
             model = model.with_head(calibration=choice.calibration, held_out=held_out)
         adopt(fitted, replace(model, data_options=data.options.to_dict() or None))
         return fitted

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from softlabel._progress import say
-from softlabel.annotators.consensus import with_target
+from softlabel.annotators.consensus import check_annotators, with_target
 from softlabel.columns.repeats import repeats_note
 from softlabel.data import Data, DataOptions
 from softlabel.data.dataset import check_is_data
@@ -19,6 +19,7 @@ from softlabel.model.fitted import Model
 from softlabel.model.rule_notes import held_out_notes
 from softlabel.model.rules import ByLabel, Rules
 from softlabel.pretrained.frozen import request
+from softlabel.training.per_annotator import add_views, check_size
 from softlabel.training.recipe import Recipe
 from softlabel.training.streaming import fit_stream
 
@@ -36,6 +37,7 @@ def train(
     pretrained: bool = False,
     target: str = "votes",
     gold: Any = None,
+    per_annotator: bool = False,
     coverage: float | None = None,
     max_error: float | None = None,
     threshold: ByLabel | None = None,
@@ -65,6 +67,8 @@ def train(
         target: "votes" learns the shares of the votes. "consensus" learns `sl.consensus`, for
             tasks with one right answer and voters who make mistakes.
         gold: Expert labels for that consensus, as `sl.consensus` takes them.
+        per_annotator: Also learn each annotator's own view, for `predict_proba(annotators=)`. The
+            model then holds their names. What it predicts for everyone stays the same.
         coverage: A rule that the model keeps, as `Model.decide` takes it. So are the next three.
         max_error: The largest error probability among the items that are not deferred.
         threshold: For some labels, the probability from which each is chosen.
@@ -99,6 +103,7 @@ def train(
         and recipe.streams
         and target == "votes"
         and gold is None
+        and not per_annotator
     ):
         say(f"Note: {data} is large, so it is streamed through the network {name}.")
         if rules.promises and not recipe.calibrate:
@@ -114,8 +119,13 @@ def train(
         if not isinstance(data, Data):
             data = read_or_load(data, options)
             tell(filter(None, [*data.notes, repeats_note(data.X)]))
-        data = with_target(_fitting(rules, data), target, gold=gold, embed=embed, seed=seed)
-        model, items = recipe.fit(data), len(data.y)
+        if per_annotator:
+            check_annotators(data)
+            check_size(data)
+        learned = with_target(_fitting(rules, data), target, gold=gold, embed=embed, seed=seed)
+        model, items = recipe.fit(learned), len(data.y)
+        if per_annotator:
+            model = add_views(model, data, recipe.estimator, seed)
     of = "questions" if options.questions else "labels"
     say(f"Trained {name} on {items:,} items and {len(model.classes_)} {of}.")
     ruled = (model if isinstance(model, Model) else model.model_).with_rules(rules)

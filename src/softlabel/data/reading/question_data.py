@@ -125,6 +125,7 @@ def _with_inputs(data: Data, whole: Data, rows: Array) -> Data:
     return replace(
         data, X=inputs.X, features=whole.features, groups=inputs.groups, options=options,
         dropped=whole.dropped | dropped, unvoted=whole.unvoted,
+        annotator_groups=whole.annotator_groups,
     )  # fmt: skip
 
 
