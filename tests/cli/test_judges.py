@@ -120,6 +120,11 @@ def test_consensus_labels_every_item_and_overturns_nobody(softlabel, files):
     assert labels["label"][:60].to_list() == [data.labels[top] for top in data.y.argmax(axis=1)]
     assert sl.consensus(data).annotators["annotator"].sort().to_list() == ["ann", "bo", "cy"]
     assert "no --method" in softlabel(f"consensus {DATA} --method majority", 2).err
+    late = pl.when(pl.col("item") >= 60).then("llama")
+    items.with_columns(late, pl.when(pl.col("item") < 390).then("gpt-4o")).write_csv("items.csv")
+    said = softlabel(f"consensus {DATA}").err
+    assert "Left out 'llama'" in said
+    assert "the labels of 10 items rest on the inputs" in said
     votes.filter(pl.col("item") < 6).write_csv("votes.csv")
     assert "takes 10 items" in softlabel(f"consensus {DATA}", 2).err
 

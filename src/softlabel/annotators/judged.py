@@ -1,5 +1,6 @@
 """From a data set with judges' answers to the chances of the people's vote on each of its items."""
 
+import warnings
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -15,7 +16,8 @@ from softlabel.columns.repeats import group_codes, split_groups
 from softlabel.data import Data
 from softlabel.data.answers import Answers
 from softlabel.data.dataset import check_is_data, take_rows, vote_weight
-from softlabel.errors import InputError
+from softlabel.errors import InputError, InputWarning
+from softlabel.io.table import counted, listing
 from softlabel.judging.correction import FOLDS, Corrections
 
 FEWEST_VOTED = 2 * FOLDS
@@ -169,6 +171,7 @@ class Chances(NamedTuple):
             )
         voted, rest = np.split(np.arange(len(judged.items.ids)), [judged.n_voted])
         corrections = judged.corrections(voted, rest)
+        _warn_of_unheard(judged.answers.take(rest), corrections.panels[0])
         before = np.concatenate([corrections.held_out, judged.predicted(corrections, rest)])
         counts = data.y * judged.n_votes[:, None]
         strength = _strength(before[voted], counts)
@@ -190,6 +193,21 @@ class Chances(NamedTuple):
         overtaking = np.maximum(1 - worth[:, None] * (top[:, None] - chances), 0)
         relabelling = step * ((chances * overtaking).sum(axis=1) - top)
         return np.asarray(relabelling + step**2 * (1 - (chances**2).sum(axis=1)))
+
+
+def _warn_of_unheard(answers: Answers, is_heard: Array) -> None:
+    """`answers` are those on the unvoted items."""
+    messages = []
+    if not is_heard.all():
+        names = listing(answers.by(~is_heard).names)
+        messages.append(f"Left out {names}, with too few answers on voted items to be corrected.")
+    if silent := int((~answers.by(is_heard).is_answered).sum()):
+        messages.append(
+            f"With no vote and no judge's answer, the labels of {counted(silent, 'item')} rest on "
+            "the inputs and on how common each label is."
+        )
+    for message in messages:
+        warnings.warn(message, InputWarning, stacklevel=5)
 
 
 def _strength(predicted: Array, counts: Array) -> float:
