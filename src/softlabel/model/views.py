@@ -48,7 +48,7 @@ class Terms:
     def scores(self, base: Array, traits: Array, weights: Array) -> Array:
         """Each row's scores, from the log of its prediction, its traits and its weights."""
         sharpened = base + weights[:, :1] * (base - self.usual)
-        return np.asarray(sharpened + (weights[:, 1:] * traits) @ self.patterns)
+        return np.asarray(sharpened + (self.patterns.T @ (weights[:, 1:] * traits).T).T)
 
 
 class Asked(NamedTuple):
@@ -113,6 +113,8 @@ class Views:
             shape = len(self.people) + len(self.groups), 1 + len(self.terms.trait_of)
             require(np.shape(self.weights) == shape, "table of annotators' weights")
             require(np.shape(self.projection)[1:] == np.shape(self.centre), "projection")
+            n_traits = POSITION + 1 + (0 if self.centre is None else len(self.centre))
+            require(set(self.terms.trait_of.tolist()) <= set(range(n_traits)), "list of terms")
 
     @cached_property
     def _places(self) -> tuple[dict[str | None, int], dict[str | None, int]]:

@@ -6,6 +6,7 @@ different things, or their leanings are far apart with few people in between.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -38,9 +39,13 @@ def find_camps(votes: NamedVotes) -> Array | None:
     """Each person's camp: 0 for the larger, 1, or -1 with too few votes. None without camps."""
     if len(votes.people) < 4:
         return None
-    rng, turns = np.random.default_rng(0), Turns.of(votes, _MOST_LABELS).shared
-    if (share := _MOST_VALUES / max(turns.answers.size, 1)) < 1:
-        turns = turns.take((rng.random(turns.n_items) < share)[turns.item])
+    rng = np.random.default_rng(0)
+    if (share := _MOST_VALUES / len(votes.item) / min(votes.n_labels, _MOST_LABELS)) < 1:
+        is_kept = (rng.random(votes.n_items) < share)[votes.item]
+        votes = replace(votes, person=np.where(is_kept, votes.person, -1))
+    turns = Turns.of(votes, _MOST_LABELS).shared
+    items, places = np.unique(turns.item, return_inverse=True)
+    turns = replace(turns, item=places, n_items=len(items))
     turns = turns.take(turns.sizes[turns.person] >= _FEWEST_VOTES).shared
     if np.count_nonzero(turns.sizes) < 4:
         return None

@@ -92,13 +92,16 @@ class _Sample:
     def __init__(self, votes: Votes, model: "_Model", rows: Array) -> None:
         items = votes.item[rows]
         self.terms, self.units, self.weight = model.terms, votes.units(rows), votes.weight[rows]
-        self.base = log_of(votes.predicted)[items]
-        self.traits = model.terms.traits(votes.predicted, votes.axes @ model.directions)[items]
-        self.said = np.zeros(self.base.shape)
+        traits = model.terms.traits(votes.predicted, votes.axes @ model.directions)
+        # With few labels, sums along rows are several times as fast if columns lie together.
+        self.base = np.asfortranarray(log_of(votes.predicted)[items])
+        self.traits = np.asfortranarray(traits[items])
+        self.said = np.zeros_like(self.base)
         self.said[np.arange(len(rows)), votes.label[rows]] = 1
 
     def predict(self, weights: Array) -> Array:
-        return softmax(self.terms.scores(self.base, self.traits, self.units @ weights))
+        each = np.asfortranarray(self.units @ weights)
+        return softmax(self.terms.scores(self.base, self.traits, each))
 
     def losses(self, predicted: Array) -> Array:
         logs = np.log(predicted + 1e-300)
@@ -108,7 +111,7 @@ class _Sample:
         """Units x terms: how fast the log likelihood rises with each weight."""
         excess = (self.said - predicted) * self.weight[:, None]
         sharpening = np.einsum("ij,ij->i", excess, self.base) - excess @ self.terms.usual
-        each = np.column_stack([sharpening, excess @ self.terms.patterns.T * self.traits])
+        each = np.column_stack([sharpening, (self.terms.patterns @ excess.T).T * self.traits])
         return np.asarray(self.units.T @ each)
 
     def curvatures(self, predicted: Array) -> Array:
@@ -224,7 +227,7 @@ class _Search:
 def learn(votes: Votes, rng: np.random.Generator) -> Learned | None:
     """None if no term helps, so that everyone gets the item's own prediction."""
     n_clusters = int(votes.clusters.max()) + 1
-    if n_clusters < 2:
+    if n_clusters < 2 or not len(votes.group_of):
         return None
     folds = (rng.permutation(n_clusters) % FOLDS)[votes.clusters[votes.item]]
     terms, steps = _plain_terms(votes)
@@ -282,7 +285,7 @@ def _of_newcomers(
     That is less sure than the prediction for its typical member, whose own weights are 0.
     """
     shared = weights * (votes.levels != _PEOPLE)[:, None]
-    typical, sample.said = sample.units @ shared, np.zeros(sample.said.shape)
+    typical, sample.said = sample.units @ shared, np.zeros_like(sample.said)
     own = rng.normal(size=typical.shape) * np.sqrt(variances[_PEOPLE])
     for each in (typical + own, typical - own):
         sample.said += softmax(sample.terms.scores(sample.base, sample.traits, each)) / 2

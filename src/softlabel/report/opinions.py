@@ -72,9 +72,9 @@ def group_scores(found: Findings) -> list[Block]:
 
 def side_blocks(facts: Mapping[str, Any]) -> list[Block]:
     """What `inspect` and `annotators` say of groups, or of camps. `facts` are those of `sides`."""
-    if (groups := facts["annotator_groups"]) is not None:
+    if (groups := facts.get("annotator_groups")) is not None:
         return [_table("Group", groups["groups"]), *map(Paragraph, _group_findings(groups))]
-    if (camps := facts["camps"]) is None:
+    if (camps := facts.get("camps")) is None:
         return []
     members = "; ".join(
         f"camp {name} is {series(own['members'], _MOST_NAMES)}" for name, own in camps.items()

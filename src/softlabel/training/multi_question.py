@@ -39,7 +39,10 @@ def fit_together(estimator: PretrainedClassifier, data: Data) -> Model:
             return _constant(own)
         if not found.beats_prior:
             without_gain.append(question)
-        return _head(own, found.predictor, found.held_out)
+        held = found.held_out
+        if held.rows is not None:  # from places among all the items, to those among its own
+            held = replace(held, rows=np.searchsorted(data.rows_of(question), held.rows))
+        return _head(own, found.predictor, held)
 
     model = _whole(estimator, inputs, data, fit)
     if without_gain:

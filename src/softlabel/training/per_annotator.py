@@ -36,9 +36,9 @@ def add_views(
     model = fitted if isinstance(fitted, Model) else fitted.model_
     # Fine-tuned features have learned from the votes, and a pipeline's are its own affair.
     is_plain = not method._finetunes and not getattr(fitted, "preprocessing_", None)
-    axes = _Axes(np.zeros((len(data.y), 0)), np.zeros((0, 0)), np.zeros(0))
+    axes = Axes(np.zeros((len(data.y), 0)), np.zeros((0, 0)), np.zeros(0))
     if is_plain and model.inputs.count:
-        axes = _Axes.of(model.inputs.encode(data.X), seed)
+        axes = Axes.of(model.inputs.encode(data.X), seed)
     clusters = split_groups(data.X, data.groups) if data.X.shape[1] else data.groups
     clusters = np.arange(len(data.y)) if clusters is None else clusters
     embed = method._embedding or (RECOMMENDED if method._finetunes else None)
@@ -71,7 +71,7 @@ def check_size(data: Data) -> None:
             )
 
 
-class _Axes(NamedTuple):
+class Axes(NamedTuple):
     """The principal axes of a model's features: `features @ projection - centre` is `of_items`."""
 
     of_items: Array
@@ -114,7 +114,7 @@ def _held_out(head: Head, data: Data, embed: str | None, seed: int) -> tuple[Arr
     return predicted, is_own if is_own.any() else ~is_own
 
 
-def _views(named: NamedVotes, learned: personal.Learned | None, axes: _Axes) -> Views:
+def _views(named: NamedVotes, learned: personal.Learned | None, axes: Axes) -> Views:
     if learned is None:
         return Views(tuple(named.people))
     groups = tuple(named.groups) if len(learned.of_groups) else ()

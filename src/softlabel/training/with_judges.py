@@ -87,7 +87,9 @@ def fit_with_judges(fit: Fit, data: Data, embed: str | None, seed: int) -> SoftL
     votes = None if data.counts is None else items.n_votes[held]
     model = fitted.model_.with_head(
         prior=targets.smoothed_prior(data.y, data.weights),
-        held_out=HeldOut.of(np.concatenate(taught), data.y[held], items.clusters[held], votes),
+        held_out=HeldOut.of(
+            np.concatenate(taught), data.y[held], items.clusters[held], votes, held
+        ),
     )
     adopt(fitted, model)
     if hasattr(fitted, "trials_"):  # those of the fit are scores against corrected answers
