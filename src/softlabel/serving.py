@@ -191,8 +191,8 @@ class _Service:
         options = model.data_options or {}
         # A row may use the names that these columns had in training.
         self.person_keys = {
-            "annotator": options.get("annotator"),
-            "annotator_group": options.get("trained_annotator_group"),
+            "annotator": options.get("annotator", "annotator"),
+            "annotator_group": options.get("trained_annotator_group", "annotator_group"),
         }
         self.model, self.labels, encoder = model, model.labels, model.inputs.encoder
         self.kinds = dict(zip(encoder.inputs, encoder.kinds, strict=True)) if encoder else {}

@@ -86,11 +86,20 @@ class _Wrapper(SoftLabelClassifier):
         self.preprocessing_ = preprocessing
         return self
 
-    def predict_proba(self, X: Any, **keywords: Any) -> Array:
+    def predict_proba(
+        self,
+        X: Any,
+        *,
+        annotators: Any = None,
+        annotator_groups: Any = None,
+        allow_drift: bool = False,
+    ) -> Array:
         """A distribution for each row, as `SoftLabelClassifier.predict_proba` gives it."""
         self._check_fitted()
         X = self.preprocessing_.transform(X) if self.preprocessing_ else X
-        return super().predict_proba(X, **keywords)
+        return super().predict_proba(
+            X, annotators=annotators, annotator_groups=annotator_groups, allow_drift=allow_drift
+        )
 
     def set_params(self, **parameters: Any) -> Self:
         """Also takes the wrapped estimator's own names, so that its grid serves as it is."""

@@ -111,9 +111,13 @@ class Views:
         require(all(isinstance(one, str) for one in (*self.people, *self.groups)), "list of people")
         if self.terms is not None:
             shape = len(self.people) + len(self.groups), 1 + len(self.terms.trait_of)
-            require(np.shape(self.weights) == shape, "table of annotators' weights")
-            require(np.shape(self.projection)[1:] == np.shape(self.centre), "projection")
-            n_traits = POSITION + 1 + (0 if self.centre is None else len(self.centre))
+            require(
+                self.weights is not None and self.weights.shape == shape,
+                "table of annotators' weights",
+            )
+            rank = 0 if self.projection is None else self.projection.shape[1]
+            require(rank == (0 if self.centre is None else len(self.centre)), "projection")
+            n_traits = POSITION + 1 + rank
             require(set(self.terms.trait_of.tolist()) <= set(range(n_traits)), "list of terms")
 
     @cached_property

@@ -78,7 +78,7 @@ def _by_leaning(turns: Turns, lot: Array, rng: np.random.Generator) -> Array | N
     if apart < _LEAST_APART or not _are_sizeable(sides):
         return None
     gap = turns.leanings[sides == 0].mean(axis=0) - turns.leanings[sides == 1].mean(axis=0)
-    everyone = np.ones(min(np.count_nonzero(turns.sizes), 100), bool)
+    everyone = np.ones(min(int(np.count_nonzero(turns.sizes)), 100), bool)
     by_chance = [_in_two(rng.normal(size=len(everyone)), everyone)[1] for _ in range(500)]
     if np.abs(gap).sum() / 2 < _LEAST_GAP or apart < np.quantile(by_chance, _RARE):
         return None
@@ -145,7 +145,7 @@ def _ties(sums: Array) -> _Ties:
 
 
 def _correlations(ties: _Ties) -> Array:
-    return np.array(ties[:2]) / (np.array(ties[3:]) + 1e-9)
+    return np.asarray(np.array(ties[:2]) / (np.array(ties[3:]) + 1e-9))
 
 
 def _apartness(ties: _Ties) -> Array:

@@ -94,7 +94,7 @@ class _People:
         spread = sum(part**2 / (size - 1) for part, size in zip(parts, sizes, strict=True))
         freedom = np.minimum(sum(parts) ** 2 / spread, sum(sizes) - 2)
         reach = special.stdtrit(freedom, 1 - LEVEL / 2) * np.sqrt(sum(parts) + of_items)
-        return np.c_[gap, gap - reach, gap + reach]
+        return np.column_stack([gap, gap - reach, gap + reach])
 
     def p_value(self, rng: np.random.Generator) -> float:
         """By shuffling the people: either a gap in the shares, or more agreement within groups."""
