@@ -119,10 +119,10 @@ def _views(named: NamedVotes, learned: personal.Learned | None, axes: Axes) -> V
         return Views(tuple(named.people))
     groups = tuple(named.groups) if len(learned.of_groups) else ()
     weights = np.r_[learned.of_people, learned.of_groups].astype(np.float32)
-    views = Views(tuple(named.people), groups, learned.terms, weights)
-    if not (directions := learned.directions).size:
-        return views
-    return replace(views, projection=axes.projection @ directions, centre=axes.centre @ directions)
+    projection = centre = None
+    if (directions := learned.directions).size:
+        projection, centre = axes.projection @ directions, axes.centre @ directions
+    return Views(tuple(named.people), groups, learned.terms, weights, projection, centre)
 
 
 def _finding(votes: personal.Votes, learned: personal.Learned | None) -> str:
