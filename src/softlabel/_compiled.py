@@ -1,8 +1,9 @@
 """How compiled loops are declared and cached."""
 
 import hashlib
+import sys
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -15,10 +16,31 @@ def kernel(function: _Function) -> _Function:
     Kernels allocate nothing: callers own every buffer, which spares reference counting in the
     hot loops. They live in files named `*kernels.py`.
     """
+    return _declared(function) if "numba" in sys.modules else cast(_Function, _Waiting(function))
+
+
+class _Waiting:
+    """A kernel that imports numba only when it is called, which some fits never do."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+
+    @cached_property
+    def declared(self) -> Callable[..., Any]:
+        return _declared(self.function)
+
+    def __call__(self, *arguments: Any) -> Any:
+        names = self.function.__globals__  # where numba looks for the kernels that this one calls
+        if names.get(self.function.__name__) is self:
+            names |= {k: one.declared for k, one in names.items() if isinstance(one, _Waiting)}
+        return self.declared(*arguments)
+
+
+def _declared(function: _Function) -> _Function:
     import numba
 
     # numba's cache misses edits to a callee in another file, so the name carries them all.
-    function.__qualname__ += f"_{_kernel_sources_digest()}"
+    function.__qualname__ = f"{function.__name__}_{_kernel_sources_digest()}"
     options = {
         "nogil": True,
         "error_model": "numpy",

@@ -9,7 +9,7 @@ import numpy as np
 from softlabel import matrices
 from softlabel._types import Array, Matrix
 from softlabel.export.onnx_graph import ML, NotExportableError, Value, side_by_side
-from softlabel.model.blend import FLOORS, Average, Blend, Chain, Joined, OnView
+from softlabel.model.blend import FLOORS, TINY, Average, Blend, Chain, Emphasised, Joined, OnView
 from softlabel.model.calibration import Calibration
 from softlabel.model.gated import Conditional, SoftTrees
 from softlabel.model.gaussians import Gaussians
@@ -133,6 +133,12 @@ def _joined(joined: Joined, X: Value) -> Value:
 @probabilities_of.register
 def _on_view(seen: OnView, X: Value) -> Value:
     return probabilities_of(seen.predictor, X.columns(seen.view.columns))
+
+
+@probabilities_of.register
+def _emphasised(model: Emphasised, X: Value) -> Value:
+    rows = X * model.emphasis
+    return probabilities_of(model.predictor, rows / ((rows * rows).row_sums() + TINY).apply("Sqrt"))
 
 
 @probabilities_of.register

@@ -6,7 +6,7 @@ import numpy as np
 
 from softlabel._types import Array
 from softlabel.errors import InputError
-from softlabel.losses import codes, kernels
+from softlabel.losses import codes
 from softlabel.targets import is_top, top_label
 
 _MOST_CHANNELS = 32
@@ -61,6 +61,8 @@ class BoundLoss:
 
     def __call__(self, scores: Array) -> Array:
         """Return each row's weighted value; `scores`, labels x rows, becomes the gradient."""
+        from softlabel.losses import kernels  # numba is slow to import
+
         own = self.own_part(scores, slice(None))
         values = np.empty(scores.shape[1], scores.dtype)
         work = work_buffer(len(scores), len(values), scores.dtype)
@@ -83,8 +85,25 @@ class BoundLoss:
         return values * weights, gradient.T * weights
 
 
+class PlainCrossEntropy:
+    """`BoundLoss` of cross-entropy in NumPy, for work that is done before numba would be loaded."""
+
+    def __init__(self, y: Array, weights: Array) -> None:
+        self.weights, self.votes = weights, np.ascontiguousarray(y.T * weights)
+
+    def __call__(self, scores: Array) -> Array:
+        scores -= scores.max(axis=0)
+        fits = np.einsum("ji,ji->i", self.votes, scores)
+        totals = np.exp(scores, out=scores).sum(axis=0)
+        scores *= self.weights / totals
+        scores -= self.votes
+        return np.asarray(self.weights * np.log(totals) - fits)
+
+
 def work_buffer(n_labels: int, n_rows: int, dtype: Any) -> Array:
     """Scratch space for `kernels.evaluate`. Most of it is touched only where top labels tie."""
+    from softlabel.losses import kernels
+
     return np.empty((5 * n_labels + kernels.SPARE_WORK_ROWS + _MOST_CHANNELS + 1, n_rows), dtype)
 
 

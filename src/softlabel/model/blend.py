@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from softlabel._types import Array, Matrix
-from softlabel.matrices import View
+from softlabel.matrices import View, is_sparse, with_values
 from softlabel.model.predictor import Predictor, require, softmax
 
 FLOORS = (0.1, 1e-4)  # as shares of the uniform probability
+TINY = 1e-30
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,26 @@ class OnView:
 
     def predict_proba(self, X: Matrix) -> Array:
         return self.predictor.predict_proba(self.view.of(X))
+
+
+@dataclass(frozen=True)
+class Emphasised:
+    """A predictor that sees each feature times its `emphasis`, in rows of length 1."""
+
+    emphasis: Array
+    predictor: Predictor
+
+    def predict_proba(self, X: Matrix) -> Array:
+        return self.predictor.predict_proba(emphasised(X, self.emphasis))
+
+
+def emphasised(X: Matrix, emphasis: Array) -> Matrix:
+    if not is_sparse(X):
+        rows = X * emphasis
+        return rows / np.sqrt((rows**2).sum(axis=1, keepdims=True) + TINY)
+    values, sizes = X.data * emphasis[X.indices], np.diff(X.indptr)
+    squares = with_values(X, values**2) @ np.ones(X.shape[1])
+    return with_values(X, values / np.repeat(np.sqrt(squares + TINY), sizes))
 
 
 @dataclass(frozen=True)
@@ -81,4 +102,11 @@ def evidence(p: Array) -> Array:
     return np.array([p, *(np.log(p + floor / p.shape[1]) for floor in FLOORS)])
 
 
-RECORDS = {"average": Average, "blend": Blend, "on-view": OnView, "chain": Chain, "joined": Joined}
+RECORDS = {
+    "average": Average,
+    "blend": Blend,
+    "on-view": OnView,
+    "chain": Chain,
+    "joined": Joined,
+    "emphasised": Emphasised,
+}

@@ -7,12 +7,13 @@ from functools import partial
 
 import numpy as np
 
-from softlabel import losses
+from softlabel import losses, matrices
 from softlabel._progress import track
 from softlabel._types import Array
-from softlabel.model.blend import Average
+from softlabel.model.blend import Average, Emphasised, emphasised
 from softlabel.model.layers import Linear
-from softlabel.model.predictor import softmax
+from softlabel.model.predictor import Predictor, softmax
+from softlabel.solvers import terms
 from softlabel.solvers.boosting import BoostSettings, boost
 from softlabel.solvers.early_stopping import LearningCurve, SideBySide
 from softlabel.solvers.lbfgs import Stopping
@@ -31,6 +32,8 @@ from softlabel.solvers.validation import (
 # Penalties for rows of weight 1. Sparse rows are scaled to length 1, so they need smaller ones.
 _ALPHAS = (1e4, 1e3, 100.0, 20.0, 4.0, 0.8, 0.1)
 _SPARSE_ALPHAS = (30.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.01)
+_EMPHASISED_ALPHAS = (10.0, 3.0, 1.0, 0.3)
+_ROWS_OF_DOUBT, _POWER_OF_EMPHASIS = 10, 1.25
 # How likely a penalty on standardised features is taken to be beforehand, for rows of one vote.
 _USUAL_ALPHAS, _ODDS = (0.1, 1.0, 20.0, 100.0, 1e3), (0.3, 1.0, 1.0, 0.3, 0.2)
 _HOPELESS = 20.0  # a log-likelihood that the other folds will not make up
@@ -51,22 +54,29 @@ def linear_members(
     target: str,
     n_folds: int = 5,
     alpha: float | None = None,
+    emphasise: bool = False,
 ) -> list[Member]:
     """SA-BFGS, or logistic regression on the majority vote, with the penalty `alpha`.
 
     Without one, it is the mean over penalties, each as far as held-out rows bear it out. On few
-    rows the single best is too often, by chance, the one that learns nothing.
+    rows the single best is too often, by chance, the one that learns nothing. With `emphasise`,
+    sparse features are first scaled by how much each tells alone.
     """
     data, judged = aimed_at(validation.train, target), aimed_at(validation.judged, target)
-    alphas = np.array(_SPARSE_ALPHAS if data.sparse_input else _ALPHAS) * data.weights.mean()
+    usual = _EMPHASISED_ALPHAS if emphasise else _SPARSE_ALPHAS if data.sparse_input else _ALPHAS
+    alphas = np.array(usual) * data.weights.mean()
     alphas = alphas if alpha is None else np.array([alpha])
     splits = validation.splits(rng, n_folds)
     predicted = np.zeros((len(alphas), *judged.y.shape))
     for index, (rows, held) in enumerate(splits):
         share = validation.seconds_left / (len(splits) - index + 0.5)
         own = data.take(rows) if validation.crossed else data
+        new = judged.X[held]
+        if emphasise:
+            own, emphasis = _with_emphasis(own)
+            new = emphasised(new, emphasis)
         models = _fit_linear(own, alphas, 1e-3, time.monotonic() + share)
-        predicted[:, held] = [model.predict_proba(judged.X[held]) for model in models]
+        predicted[:, held] = [model.predict_proba(new) for model in models]
         if index == 0 and len(splits) > 1:  # the weakest penalties are the slowest to fit
             first = _support(predicted[:, held], judged.y[held], judged.weights[held])[0].sum(
                 axis=1
@@ -82,8 +92,10 @@ def linear_members(
     kept = np.flatnonzero(beliefs > _NEGLIGIBLE)
     models = [models[index] for index in kept]
     if validation.crossed:
+        if emphasise:
+            data, emphasis = _with_emphasis(data)
         models = _fit_linear(data, alphas[kept], 1e-4, validation.deadline)
-    model = Linear(
+    model: Predictor = Linear(
         np.average([each.coef for each in models], axis=0, weights=beliefs[kept]),
         np.average([each.intercept for each in models], axis=0, weights=beliefs[kept]),
     )
@@ -93,7 +105,22 @@ def linear_members(
     )
     name = "sa-bfgs" if target == DISTRIBUTION else "logistic"
     settings = {"alpha": float(alphas[total.argmax()])}
-    return [Member(name, target, settings, model, held_out, cautious=True)]
+    if emphasise:
+        name, model = "telling terms", Emphasised(emphasis, model)
+    return [Member(name, target, settings, model, held_out, cautious=not emphasise)]
+
+
+def _with_emphasis(data: TrainingSet) -> tuple[TrainingSet, Array]:
+    """The rows with each term scaled by how far the texts that have it lie from the prior.
+
+    One penalty then spares the few words that decide a label, such as an insult, and a long text
+    does not dilute them. It is the idea of Wang and Manning's NBSVM, for distributions.
+    """
+    weights = data.weights / data.weights.mean()
+    has = matrices.with_values(data.X, np.sign(data.X.data)).T
+    pull = np.linalg.norm(has @ (weights[:, None] * (data.y - data.prior)), axis=1)
+    emphasis = (pull / (abs(has) @ weights + _ROWS_OF_DOUBT)) ** _POWER_OF_EMPHASIS
+    return replace(data, X=emphasised(data.X, emphasis)), emphasis
 
 
 def _support(predicted: Array, y: Array, weights: Array) -> tuple[Array, float]:
@@ -106,6 +133,8 @@ def _support(predicted: Array, y: Array, weights: Array) -> tuple[Array, float]:
 
 def _fit_linear(data: TrainingSet, alphas: Array, tol: float, deadline: float) -> list[Linear]:
     stopping = Stopping(tol, 200, convex=True, deadline=deadline)
+    if terms.suits(data):
+        return terms.fit_terms(data, alphas, stopping)
     tasks = [Task(losses.CrossEntropy(), alpha, stopping) for alpha in alphas]
     with linear_problem(data, standardize=True, tol=tol) as problem:
         return [problem.predictor(found.point) for found in problem.solve(tasks)]

@@ -24,7 +24,6 @@ from softlabel.model.layers import Linear
 from softlabel.model.predictor import softmax
 from softlabel.model.scaling import Moments, Scaling, inverse_or_zero
 from softlabel.solvers.lbfgs import Minimum, Objective, Stopping, run_together, search
-from softlabel.solvers.product_kernels import SPARSE_LANES, add_sparse_product
 from softlabel.solvers.row_blocks import Block, Blocks, local_blocks
 from softlabel.solvers.span import Span, span_of
 from softlabel.solvers.training_set import TrainingSet
@@ -150,6 +149,8 @@ class LinearProblem:
 
     def _on_blocks(self, parameters: Array) -> tuple[Array, Array]:
         """Coefficients as features x outputs, padded for the sparse kernel, and intercepts."""
+        from softlabel.solvers.product_kernels import SPARSE_LANES  # numba is slow to import
+
         coef, intercept = _fold(parameters, self.pending)
         lanes = SPARSE_LANES if self.sparse else 1
         padded = np.zeros((coef.shape[1], -(-len(coef) // lanes) * lanes), self.dtype)
@@ -294,6 +295,8 @@ def _with_losses(
 def _values_and_gradients(
     item: tuple[Matrix, list[BlockLoss]], which: list[int], coef: Array, intercept: Array
 ) -> _Sums:
+    from softlabel.solvers.product_kernels import add_sparse_product
+
     X, losses = item
     sparse = matrices.is_sparse(X)
     # A trial step may overflow; the line search then shortens it.

@@ -14,11 +14,8 @@ from softlabel._progress import track
 from softlabel._types import Array
 from softlabel.losses.base import Loss
 from softlabel.losses.bound import BoundLoss, work_buffer
-from softlabel.losses.kernels import evaluate
 from softlabel.model.layers import Network
 from softlabel.model.scaling import Scaling
-from softlabel.solvers import network_kernels as kernels
-from softlabel.solvers.product_kernels import DENSE_LANES
 from softlabel.solvers.training_set import TrainingSet
 
 _WORK_BETWEEN_INTERRUPTS = 2**28  # parameters times rows: a few hundredths of a second
@@ -106,6 +103,8 @@ class Trainer:
         Given a deadline, it stops there. `seen` is the number and the total weight of all the
         rows that `data` is a chunk of.
         """
+        from softlabel.solvers import network_kernels as kernels  # numba is slow to import
+
         settings, X = self.settings, data.X
         used = np.arange(len(data)) if subset is None else subset
         n_rows, total_weight = seen or (len(data), float(data.weights.sum()))
@@ -160,6 +159,9 @@ class Trainer:
         buffers: Buffers,
     ) -> float:
         """The step of `kernels.train`, with a stop in Python for terms written in NumPy."""
+        from softlabel.losses.kernels import evaluate
+        from softlabel.solvers import network_kernels as kernels
+
         kernels.forward(features, places, self.layout, self.state.theta, buffers)
         own = loss.own_part(buffers.scores[:, : len(rows)], rows)
         assert own is not None
@@ -216,6 +218,8 @@ def train_for(trainer: Trainer, data: TrainingSet, n_epochs: int) -> list[float]
 
 
 def _pad(size: int) -> int:
+    from softlabel.solvers.product_kernels import DENSE_LANES
+
     return -(-size // DENSE_LANES) * DENSE_LANES
 
 

@@ -8,8 +8,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from softlabel._types import Array
-from softlabel.losses import CrossEntropy
-from softlabel.losses.bound import BoundLoss
+from softlabel.losses.bound import PlainCrossEntropy
 from softlabel.model.blend import Blend, evidence
 from softlabel.model.predictor import softmax
 from softlabel.model.scaling import inverse_or_zero
@@ -95,7 +94,7 @@ def _weigh(
     inputs -= inputs.mean(axis=1, keepdims=True)  # the softmax ignores this part
     sizes = np.sqrt((inputs**2).mean(axis=(1, 2))).round(9)
     inputs = np.ascontiguousarray(inputs * inverse_or_zero(sizes)[:, None, None])
-    loss = BoundLoss(CrossEntropy(), y, weights, np.float64)
+    loss = PlainCrossEntropy(y, weights)
     # A label that these rows lack keeps its chance, which they would only ever lower.
     fit = partial(_fit, loss=loss, base=base, stiffness=np.where(y.any(axis=0), 0.1, 100.0))
 
@@ -124,7 +123,13 @@ def _weigh(
 
 
 def _fit(
-    inputs: Array, ridge: float, usual: float, *, loss: BoundLoss, base: Array, stiffness: Array
+    inputs: Array,
+    ridge: float,
+    usual: float,
+    *,
+    loss: PlainCrossEntropy,
+    base: Array,
+    stiffness: Array,
 ) -> tuple[Array, Array]:
     """Weights for inputs x labels x rows, drawn toward `usual`, and a shift for each label."""
     n_inputs, n_labels, n_rows = inputs.shape

@@ -1,0 +1,79 @@
+"""The models of a text's terms."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.special import softmax
+
+from softlabel.losses import CrossEntropy
+from softlabel.losses.bound import BoundLoss, PlainCrossEntropy
+from softlabel.model.blend import emphasised
+from softlabel.solvers import terms
+from softlabel.solvers.candidates import linear_members
+from softlabel.solvers.lbfgs import Stopping
+from softlabel.solvers.linear import Task, linear_problem
+from softlabel.solvers.training_set import TrainingSet
+from softlabel.solvers.validation import DISTRIBUTION, Validation
+
+FIT = """
+import sys, numpy as np, polars as pl, softlabel as sl
+rng = np.random.default_rng(0)
+words = ["".join(rng.choice(list("abcdefghijklmnop"), 7)) for _ in range(600)]
+texts = [" ".join(rng.choice(words, 12)) for _ in range(200)]
+sl.train(sl.Data.from_arrays(pl.DataFrame({"text": texts}), rng.dirichlet([1, 1], 200)))
+assert "numba" not in sys.modules
+"""
+
+
+def texts(n_rows, seed):
+    """Rows of about 40 terms in 1,000, of which ten decide the label."""
+    rng = np.random.default_rng(seed)
+    X = sparse.csr_array((rng.random((n_rows, 1000)) < 0.04) * 0.16)
+    votes = rng.binomial(5, np.where(X[:, :10].sum(axis=1) > 0, 0.9, 0.1)) / 5
+    return TrainingSet(X, np.c_[votes, 1 - votes], rng.uniform(1, 2, n_rows), sparse_input=True)
+
+
+def test_the_plain_loss_is_the_compiled_one():
+    rng = np.random.default_rng(0)
+    y, weights = softmax(rng.normal(size=(30, 4)), axis=1), rng.random(30)
+    ours = 20 * rng.normal(size=(4, 30))
+    theirs = ours.copy()
+    expected = BoundLoss(CrossEntropy(), y, weights, np.float64)(theirs)
+    np.testing.assert_allclose(PlainCrossEntropy(y, weights)(ours), expected, atol=1e-9)
+    np.testing.assert_allclose(ours, theirs, atol=1e-9)
+
+
+def test_it_finds_what_the_linear_solver_finds():
+    data, alphas, stopping = texts(200, 0), np.array([3.0, 0.3]), Stopping(1e-6, 200, convex=True)
+    assert terms.suits(data)
+    with linear_problem(data, standardize=True, tol=1e-6) as problem:
+        found = problem.solve([Task(CrossEntropy(), alpha, stopping) for alpha in alphas])
+        expected = [problem.predictor(one.point).predict_proba(data.X) for one in found]
+    ours = [model.predict_proba(data.X) for model in terms.fit_terms(data, alphas, stopping)]
+    np.testing.assert_allclose(ours, expected, atol=2e-3)
+
+
+def test_emphasis_finds_a_few_telling_terms_and_its_held_out_error_is_true():
+    data, new = texts(600, 0), texts(2000, 1)
+    validation, errors = Validation(data, data, (DISTRIBUTION,)), []
+    for emphasise in (False, True):
+        rng = np.random.default_rng(0)
+        (member,) = linear_members(validation, rng, DISTRIBUTION, emphasise=emphasise)
+        errors.append(np.mean((member.predictor.predict_proba(new.X) - new.y) ** 2))
+    assert errors[1] < 0.7 * errors[0]
+    assert np.mean((member.held_out - data.y) ** 2) > 0.9 * errors[1]
+
+
+def test_emphasis_is_the_same_on_dense_rows_and_leaves_empty_ones():
+    X = np.array([[3.0, 0, 2], [0, 0, 0], [0, 5, 0]])
+    for rows in (X, sparse.csr_array(X)):
+        found = sparse.csr_array(emphasised(rows, np.array([1.0, 0, 2]))).toarray()
+        np.testing.assert_allclose(found, [[0.6, 0, 0.8], [0, 0, 0], [0, 0, 0]])
+
+
+@pytest.mark.slow
+def test_the_default_fit_on_texts_compiles_nothing():
+    subprocess.run([sys.executable, "-W", "ignore", "-c", FIT], check=True)
