@@ -185,3 +185,67 @@ def test_a_model_that_needs_its_own_code_is_refused(tmp_path):
     with pytest.raises(sl.InputError, match="never run"):
         Pretrained.of(str(tmp_path), "text").features(pl.Series(["a"]))
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.fixture(scope="module")
+def cross_encoder(text_model, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cross-encoder")
+    transformers.set_seed(0)
+    config = transformers.BertConfig.from_pretrained(text_model, max_position_embeddings=16)
+    transformers.BertForSequenceClassification(config).save_pretrained(folder)
+    transformers.AutoTokenizer.from_pretrained(text_model).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="module")
+def replies(reviews):
+    """The votes depend on the second text."""
+    first = reviews.X["t"].shuffle(seed=0).alias("first")
+    return sl.Data.from_arrays(pl.DataFrame([first, reviews.X["t"]]), reviews.y)
+
+
+def test_a_cross_encoder_gives_its_own_scores_and_cuts_the_longer_text(cross_encoder):
+    first, second = pl.Series("a", ["it is good", "very " * 40]), pl.Series("b", ["bad", "is bad"])
+    with pytest.warns(UserWarning, match="longer than the 16 tokens"):
+        scores, _ = Pretrained.of(cross_encoder, "pair").read(first, second)
+    pairs = [("it is good", "bad"), ("very " * 11, "is bad")]
+    own = library.CrossEncoder(cross_encoder).predict(pairs)
+    np.testing.assert_allclose(scores, own, atol=1e-6)
+
+
+def test_embed_takes_a_cross_encoder(text_model, cross_encoder, replies, tmp_path):
+    embed = f"{cross_encoder},{text_model}"
+    model = sl.SA_BFGS().set_embedding(embed).fit(replies.X, replies.y)
+    used = {getattr(s, "measure", "alone"): s.pretrained for s in model.encoder_.steps}
+    assert {name: one and one.model for name, one in used.items()} == {
+        "overlap": None,
+        **dict.fromkeys(["alone", "cosine", "difference"], text_model),
+        **dict.fromkeys(["scores", "reading"], cross_encoder),
+    }
+    sl.save(model, tmp_path / "model.slm")
+    alone = sl.load(tmp_path / "model.slm").predict_proba(replies.X.row(0, named=True))
+    np.testing.assert_allclose(alone, model.predict_proba(replies.X)[:1], atol=1e-3)
+
+
+def test_fine_tuning_reads_a_pair_and_cuts_the_longer_first(cross_encoder, replies, tmp_path):
+    model = sl.make("finetune", embed=cross_encoder, max_epochs=6, learning_rate=0.003)
+    sl.save(model.fit(replies.X, replies.y), tmp_path / "model.slm")
+    rows = {"first": ["it is " * 50] * 2, "t": ["very good good", "very bad bad"]}
+    with pytest.warns(UserWarning, match="longer than the 16 tokens"):
+        good, bad = sl.load(tmp_path / "model.slm").predict_proba(rows, allow_drift=True)[:, 0]
+    assert good > bad + 0.05
+
+
+@pytest.mark.parametrize("method", ["sa-bfgs", "finetune"])
+def test_a_preference_between_images_mirrors(method, image_model, photos):
+    (path, reds), (left, right) = photos, np.random.default_rng(0).integers(40, size=(2, 80))
+    votes = np.round(5 + 5 * (reds[left] - reds[right]))
+    names = {"left": [f"p{n}" for n in left], "right": [f"p{n}" for n in right]}
+    pl.DataFrame(names | {"a": votes, "b": 10 - votes}).write_csv(path)
+    data = sl.read(path, labels="a,b", image="left,right", sides="left=a,right=b")
+    model = sl.train(data, method, embed=str(image_model), tune=False)
+    predicted = model.predict_proba(data.X)
+    turned = pl.DataFrame(data.X).rename({"left": "right", "right": "left"})
+    np.testing.assert_allclose(model.predict_proba(turned), predicted[:, ::-1], atol=1e-5)
+    assert np.corrcoef(predicted[:, 0], votes)[0, 1] > 0.8
+    assert method == "finetune" or "left+right:difference:0" in model.encoder_.outputs

@@ -43,6 +43,7 @@ class DataFlags:
         map: Labels to merge or rename: OLD=NEW,...
         abstain: Votes that count for nothing.
         ordered: The labels lie on a scale, in this order: A,B,C, or a range such as 1..5.
+        sides: A preference: each of two input columns, and the label that chooses it: COL=A,COL=B.
         where: Keep only the rows with one of these values: COL=A,B. COL!=A,B drops them instead.
         no_header: The first row is data. Columns are 1, 2, ...; a joined file's join.1, join.2, ...
         delimiter: The character between cells, or tab.
@@ -71,6 +72,7 @@ class DataFlags:
     map: _Names = None
     abstain: _Names = None
     ordered: _Names = None
+    sides: _Names = None
     where: _Names = None
     no_header: Annotated[bool, Parameter(negative=(), show_default=False)] = False
     delimiter: str | None = None
@@ -123,5 +125,5 @@ def told(data: "Data") -> "Data":
     """The same data, with its notes printed on standard error."""
     from softlabel.columns.repeats import repeats_note
 
-    tell(filter(None, [*data.notes, repeats_note(data.X)]))
+    tell(filter(None, [*data.notes, repeats_note(data.X, data.groups)]))
     return data

@@ -100,6 +100,16 @@ def _figures(facts: dict[str, Any]) -> dict[str, str]:
             agreement += f" (nominal), {', '.join(more)}"
         figures["Agreement (Krippendorff's alpha)"] = agreement
     figures["Tied top labels"] = f"{facts['ties']:,} ({facts['ties'] / facts['items']:.1%})"
+    if sides := facts.get("sides"):
+        first = f"first side, {printable(sides['first_label'])}"
+        for side, lean in (
+            (first, sides["lean_to_first"]),
+            ("longer text", sides["lean_to_longer"]),
+        ):
+            if lean is not None:
+                figures[f"Lean to the {side}"] = (
+                    "{:.1%} of the votes for a side (95% interval {:.1%} to {:.1%})"
+                ).format(lean["share"], *lean["interval"])
     figures["Error probability of the prior"] = f"{facts['prior_error_probability']:.4f}"
     figures["... of copying each item's majority"] = f"{facts['lowest_error_probability']:.4f}"
     if (error := facts["estimated_lowest_error_probability"]) is not None:

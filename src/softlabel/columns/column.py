@@ -1,7 +1,7 @@
 """What every kind of input column does: detect, parse, encode, check a later file, store."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple, Self
 
 import polars as pl
@@ -33,6 +33,7 @@ class Column:
 
     name: str
     gaps: float = 0.0
+    twin: str | None = field(default=None, kw_only=True)  # its like on a preference's other side
 
     kind: ClassVar[str]
     gauge: ClassVar[type[Gauge] | None] = None  # tells values that lie outside training

@@ -15,12 +15,14 @@ from softlabel.columns.feature_blocks import MOST_DENSE_LEVELS, Block, views_of
 from softlabel.columns.kinds import KINDS, as_frame
 from softlabel.columns.novelty import Range, Spreads, Subspace
 from softlabel.columns.number import Number, Numbers
+from softlabel.columns.pairs import Relation, relations
 from softlabel.columns.rows import parsed_rows, short_texts
+from softlabel.columns.sides import each_pair_once, in_one_order, twins_of
 from softlabel.columns.text import FEW_CHARACTERS, Text, Vocabulary, Words
 from softlabel.errors import InputError
 from softlabel.io.table import listing
 from softlabel.matrices import View
-from softlabel.pretrained.frozen import Pretrained, models_for
+from softlabel.pretrained.frozen import Pretrained, embedding_once, models_for
 from softlabel.pretrained.onnx_encoder import Embedding
 from softlabel.pretrained.tuned import Tuned
 from softlabel.targets import check_weights
@@ -95,6 +97,7 @@ class TableEncoder:
             raise InputError("The parts of the encoder do not match its inputs.")
 
     @classmethod
+    @embedding_once()
     def fit(
         cls,
         table: Any,
@@ -116,22 +119,28 @@ class TableEncoder:
         if not weights.all():
             frame, weights = frame[np.flatnonzero(weights)], weights[weights > 0]
         models = models_for(frame, frame.kinds, embed)
-        columns = []
+        columns, twins = [], twins_of(frame.learned.values())
+        # A preference is learned both ways round, which must not make one item seem two.
+        is_first = each_pair_once(frame, twins) if twins else slice(None)
+        once = in_one_order(frame.filter(is_first), twins) if twins else frame
         for values, gaps in zip(frame, frame.null_count().row(0), strict=True):
             known = frame.learned[values.name]
             is_unread = known.name in without and known.kind == "text"
-            fitted = Text(known.name) if is_unread else known.fit(values)
+            own = values if known.name in twins else once[known.name]
+            fitted = Text(known.name, twin=known.twin) if is_unread else known.fit(own)
             columns.append(replace(fitted, gaps=gaps / frame.height))
         texts = [one.name for one in columns if one.block == "text"]
+        embedded = [
+            Embedded(name, model, Numbers.fit(model.features(frame[name]), weights))
+            for name, model in models.items()
+            if name not in without
+        ]
+        read = [one for one in columns if one.name not in without]
         encoder = cls(
             tuple(columns),
-            Numbers.fit(number_matrix(frame, columns), weights),
+            Numbers.fit(number_matrix(once, columns), weights[is_first]),
             sparse=bool(texts) or sum(one.width for one in columns) > MOST_DENSE_LEVELS,
-            steps=tuple(
-                Embedded(name, model, Numbers.fit(model.features(frame[name]), weights))
-                for name, model in models.items()
-                if name not in without
-            ),
+            steps=(*embedded, *relations(frame, read, weights, models, embed)),
         )
         if not encoder.blocks and not without:
             raise InputError(
@@ -200,6 +209,7 @@ class TableEncoder:
         """The parts of the features that are worth a model each, before any label is seen."""
         return views_of(self.blocks, self.blocks)
 
+    @embedding_once()
     def transform(self, rows: Any, check: Callable[[pl.DataFrame], None] | None = None) -> Matrix:
         """A dense array, or a CSR matrix if `sparse`. Float32 numbers stay float32.
 
@@ -240,6 +250,8 @@ def embed_ahead(tables: Sequence[object], embed: str) -> str:
         frame = as_frame(table if hasattr(table, "columns") else pl.DataFrame(), with_media=True)
         for name, model in models_for(frame, frame.kinds, embed).items():
             digest.update(model.features(frame[name]).tobytes())
+        for pair in relations(frame, list(frame.learned.values()), np.ones(len(frame)), {}, embed):
+            digest.update(pair.raw(frame).tobytes() if pair.pretrained else b"")
     return digest.hexdigest()[:16]
 
 
@@ -284,6 +296,7 @@ RECORDS: dict[str, type] = {
     "words": Words,
     "embedding": Embedding,
     "embedded": Embedded,
+    "relation": Relation,
     "pretrained": Pretrained,
     "tuned": Tuned,
 }

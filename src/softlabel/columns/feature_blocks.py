@@ -9,6 +9,7 @@ from softlabel._types import Array
 from softlabel.matrices import View
 
 MOST_DENSE_LEVELS = 256
+OF_PAIRS = ("pair", "compared", "cross-encoder")  # kinds of block, each with a view of its name
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Block:
     features that stand for a level of a category.
     """
 
-    kind: str  # "table", "category", "text" or "pretrained"
+    kind: str  # "table", "category", "text", "pretrained", or one OF_PAIRS
     inputs: tuple[str, ...]
     columns: Array
     levels: int = 0
@@ -39,6 +40,8 @@ def views_of(blocks: Sequence[Block], telling: Sequence[Block]) -> tuple[View, .
     A new kind of view is one more entry of `choices`.
     """
     table = [block for block in blocks if block.kind == "table"]
+    if any(block.kind in OF_PAIRS for block in blocks):
+        return _with_views_of_pairs(blocks, telling, table)
     plain = [block for block in telling if block.kind != "pretrained"]
     pretrained = [block for block in telling if block.kind == "pretrained"]
     choices = {"plain": plain}
@@ -58,3 +61,15 @@ def views_of(blocks: Sequence[Block], telling: Sequence[Block]) -> tuple[View, .
         views.setdefault(view.columns.tobytes(), view)
     is_whole = len(views) == 1 and len(telling) == len(blocks) and not pretrained
     return () if is_whole else tuple(views.values())
+
+
+def _with_views_of_pairs(
+    blocks: Sequence[Block], telling: Sequence[Block], table: list[Block]
+) -> tuple[View, ...]:
+    """The views that the columns would have if they were unrelated, and those of the relations."""
+    alone, told = ([one for one in each if one.kind not in OF_PAIRS] for each in (blocks, telling))
+    views = list(views_of(alone, told) or [view_of("plain", told)]) if told else []
+    for kind in OF_PAIRS:
+        if own := [block for block in telling if block.kind == kind]:
+            views.insert(0, view_of(kind, own + (table if kind == "pair" else [])))
+    return tuple(views)

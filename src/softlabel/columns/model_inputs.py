@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -15,11 +16,13 @@ from softlabel.columns import drift, wild
 from softlabel.columns.checking import checked_matrix, is_frame
 from softlabel.columns.column import Column
 from softlabel.columns.encoder import Step, TableEncoder, number_matrix
+from softlabel.columns.kinds import TypedFrame
 from softlabel.columns.novelty import Gauge, Range, Spreads, Subspace, sample_of
 from softlabel.columns.number import Number
 from softlabel.columns.repeats import group_codes, repeated_items
 from softlabel.columns.rows import are_records, parsed_rows
 from softlabel.columns.seen import Seen
+from softlabel.columns.sides import in_one_order, swapped, twins_of
 from softlabel.errors import InputError, InputWarning
 
 _ROWS_AT_ONCE = 4096
@@ -58,6 +61,16 @@ class ModelInputs:
         """The number of features."""
         return len(self.encoder.outputs) if self.encoder else max(self.count, 1)
 
+    @cached_property
+    def twins(self) -> dict[str, str]:
+        """For a preference, each side's columns and those that they change places with."""
+        return twins_of(self.columns)
+
+    def swapped(self, X: Any) -> Any:
+        """The typed rows, with their sides in each other's places."""
+        rows = TypedFrame.of(self.typed(X), {one.name: one for one in self.columns})
+        return swapped(rows, self.twins)
+
     def typed(self, X: Any) -> Any:
         """The rows as they are read, before any encoding: a typed frame, or a matrix."""
         rows = self._rows(X, "the model")
@@ -80,7 +93,7 @@ class ModelInputs:
         """Refuse rows that, as a whole, are too unlike training for a promise to hold."""
         if not self.count or drift.is_allowed():
             return
-        rows = self.typed(X)
+        rows = in_one_order(self.typed(X), self.twins)
         with warnings.catch_warnings(action="ignore", category=InputWarning):  # predicting warns
             drift.checker(self.sizes, self.encoder)(rows)
             for one in self._ranges_for(rows):
@@ -93,7 +106,7 @@ class ModelInputs:
 
     def far_rows(self, X: Any) -> Array:
         """A mask of the rows that lie far outside training, each judged by itself."""
-        rows = self.typed(X) if self.count else X
+        rows = in_one_order(self.typed(X), self.twins) if self.count else X
         far = np.zeros(matrices.count_rows(rows), bool)
         for one in self._ranges_for(rows):
             for part in matrices.row_slices(len(far), _ROWS_AT_ONCE):
@@ -105,8 +118,10 @@ class ModelInputs:
         if not self.count:
             return self
         rows = self.typed(X)
+        seen, rows = Seen.of(rows, groups), in_one_order(rows, self.twins)
+        seen = seen.and_also(self.swapped(X)) if self.twins else seen
         ranges = () if matrices.is_sparse(rows) else filter(None, self._ranges_of(rows, groups))
-        seen, sizes = Seen.of(rows, groups), drift.Sizes.of(rows)
+        sizes = drift.Sizes.of(rows)
         return replace(self, seen=seen, sizes=sizes, ranges=tuple(ranges))
 
     def and_also(self, X: Any) -> Self:

@@ -2,6 +2,7 @@
 
 A model that remembers its rows looks good on their held-out copies. But rows of a few discrete
 values are equal by chance, as they will be in new data, and must be split like any others.
+Pairs that have a text or an image in common are kept together too, if enough parts remain.
 """
 
 import warnings
@@ -16,6 +17,7 @@ from softlabel._types import Array, Matrix
 from softlabel.columns import checking
 from softlabel.columns.image import IMAGE
 from softlabel.columns.kinds import as_frame
+from softlabel.columns.sides import in_one_order, twins_in
 from softlabel.errors import InputError, InputWarning
 from softlabel.io.frames import to_polars
 from softlabel.io.spellings import as_text
@@ -25,6 +27,8 @@ _LARGEST_ITEM = 0.1  # a larger share of the rows is a pattern, such as all gaps
 _ROOM_FOR_CHANCE = 4  # with fewer possible rows than this many times the rows, some must coincide
 _RARE = 0.5  # the copies that chance may be expected to give a row that is taken for an item
 _MOST_ACROSS_GROUPS = 0.05  # of the rows, which bounds what their copies can do to an error rate
+_FEWEST_PARTS = 8  # of equal size, or their like
+_SHORT_TEXT, _MOST_USES = 30, 20
 _MANY_VALUES = 30
 _FEW_COLUMNS = 8
 _NEGLIGIBLE = -30.0  # a logarithm of a chance
@@ -43,8 +47,58 @@ def group_codes(groups: object, n_rows: int) -> Array | None:
 
 
 def split_groups(X: Any, groups: object = None) -> Array | None:
-    """Codes for what a split must keep together: the given groups, and repeated items."""
-    return joined(group_codes(groups, matrices.count_rows(X)), repeated_items(X))
+    """Codes for what a split must keep together: the given groups, and `linked_items`."""
+    codes = group_codes(groups, matrices.count_rows(X))
+    return joined(codes, linked_items(X, codes))
+
+
+def linked_items(X: Any, groups: Array | None = None) -> Array | None:
+    """`repeated_items`, made one where they share a text, as far as that leaves enough to split.
+
+    A stock reply such as "thanks", or a few texts that everything is paired with, can tie all rows
+    together. Those are the first to be let go.
+    """
+    items = repeated_items(X)
+    if not (links := _shared_cells(X)):
+        return items
+    own = [[pl.Series(codes)] for codes in (items, groups) if codes is not None]
+    varied = [one for one in links if one.count() <= _MOST_USES * one.n_unique()]
+    long = [one.set(one.str.len_chars() < _SHORT_TEXT, None) for one in varied]
+    singly = [[one] for one in varied if one.name not in twins_in(X)]
+    found, fewest = items, _components([[pl.int_range(len(links[0]), eager=True)], *own]).max() + 1
+    for columns in filter(None, [links, long, *singly]):
+        sizes = np.bincount(_components([columns, *own]))
+        if len(sizes) < fewest and sizes.sum() ** 2 >= _FEWEST_PARTS * (sizes**2).sum():
+            found, fewest = _components([columns, *own[: items is not None]]), len(sizes)
+            if columns is links:
+                break
+    return found
+
+
+def _shared_cells(X: Any) -> list[pl.Series]:
+    """The columns of pairs of texts or images, as strings; none if no cell of them repeats."""
+    if not checking.is_frame(X) or (frame := _comparable(X)) is None:
+        return []
+    texts = frame.select(pl.col(pl.String).replace("", None)).get_columns()
+    images = [one.struct.field("path").alias(one.name) for one in frame if one.dtype == IMAGE]
+    found = [one for kind in (texts, images) if len(kind) > 1 for one in kind]
+    return found if found and pl.concat(found).drop_nulls().is_duplicated().any() else []
+
+
+def _components(kinds: list[list[pl.Series]]) -> Array:
+    """Codes for rows that are joined by a value in any of the columns of one kind."""
+    from scipy import sparse
+    from scipy.sparse.csgraph import connected_components
+
+    n_rows, blocks = len(kinds[0][0]), []
+    for columns in kinds:
+        values = pl.concat(columns).rank("dense").fill_null(0).to_numpy()
+        filled = np.flatnonzero(values)
+        cells = np.ones(len(filled)), (filled % n_rows, values[filled])
+        blocks.append(sparse.coo_array(cells, (n_rows, int(values.max()) + 1)))
+    uses = sparse.hstack(blocks)
+    graph = sparse.bmat([[None, uses], [uses.T, None]])
+    return _renumbered(connected_components(graph, directed=False)[1][:n_rows])
 
 
 def count_groups(X: Any, groups: object = None) -> int:
@@ -53,8 +107,41 @@ def count_groups(X: Any, groups: object = None) -> int:
     return matrices.count_rows(X) if codes is None else int(codes.max()) + 1
 
 
-def repeats_note(X: Any) -> str | None:
-    """A sentence on the repeated items of `X`, if it has any."""
+def repeats_note(X: Any, groups: object = None) -> str | None:
+    """What to say of the repeated items of `X`, and of its shared texts, if it has any."""
+    return " ".join(filter(None, [_note_on_copies(X), _note_on_pairs(X, groups)])) or None
+
+
+def _note_on_pairs(X: Any, groups: object) -> str | None:
+    if not (links := _shared_cells(X)):
+        return None
+    n_rows = len(links[0])
+    rows, codes = np.arange(n_rows), group_codes(groups, n_rows)
+    kept = (repeated_items(X), codes, linked_items(X, codes))
+    *given, linked = ([pl.Series(rows if one is None else one)] for one in kept)
+
+    def across(parts: Array) -> int:
+        """The rows with a text that is also in another part."""
+        cells = pl.concat(pl.DataFrame({"text": one, "part": parts, "row": rows}) for one in links)
+        is_spread = pl.col("part").n_unique().over("text") > 1
+        return cells.drop_nulls().filter(is_spread)["row"].n_unique()
+
+    parts = _components([*given, linked])
+    if (left := across(parts)) > _MOST_ACROSS_GROUPS * n_rows:
+        return (
+            f"{left:,} pairs share a text or image with others, and keeping them all together "
+            "would leave too little to split. So held-out figures are true of new pairs of known "
+            "texts or images, and may be too good for new ones."
+        )
+    if sharing := across(_components(given)) - left:
+        return (
+            f"{sharing:,} pairs share a text or image with others. Every split keeps those "
+            f"together, which leaves {parts.max() + 1:,} parts to deal out."
+        )
+    return None
+
+
+def _note_on_copies(X: Any) -> str | None:
     if (items := repeated_items(X)) is None:
         return None
     sizes = np.bincount(items)
@@ -159,7 +246,9 @@ def _comparable(X: Any) -> Any:
     except InputError:  # cells that only a pipeline of the user's can read
         frame = pl.DataFrame([as_text(cells) for cells in to_polars(X)])
     words = pl.col(pl.String).str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars()
-    return frame.with_columns(words) if frame.width else None
+    return (
+        pl.DataFrame(in_one_order(frame.with_columns(words), twins_in(X))) if frame.width else None
+    )
 
 
 def _without_gaps(X: Matrix) -> Matrix:

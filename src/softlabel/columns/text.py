@@ -54,7 +54,7 @@ class Vocabulary:
             raise InputError("A vocabulary needs distinct terms, and one weight for each.")
 
     @classmethod
-    def fit(cls, texts: pl.Series, unit: str) -> Self:
+    def fit(cls, texts: pl.Series, unit: str, fewest: int = 2) -> Self:
         """Keep the terms that several texts share, or the most widespread if there are too many.
 
         A term of one text alone teaches nothing about others, and would give that text away to
@@ -63,7 +63,7 @@ class Vocabulary:
         counts, terms = _count(texts, unit, None)
         spread = np.bincount(counts.indices, minlength=len(terms))
         kept = np.argsort(-spread, kind="stable")[:_MOST_TERMS]
-        kept = np.sort(kept[spread[kept] > 1])
+        kept = np.sort(kept[spread[kept] >= fewest])
         idf = 1.0 + np.log((1.0 + len(texts)) / (1.0 + spread[kept]))
         return cls(unit, tuple(terms.gather(kept).to_list()), idf)
 
@@ -109,7 +109,7 @@ class Words(Gauge):
     @classmethod
     def prepared(cls, values: pl.Series) -> pl.Series:
         """Each text's distinct words, of its start."""
-        text = _clean(values.str.head(FEW_CHARACTERS)).str.replace_all(_NO_LANGUAGE, " ")
+        text = cleaned(values.str.head(FEW_CHARACTERS)).str.replace_all(_NO_LANGUAGE, " ")
         return text.str.extract_all(_LETTERS).list.unique().list.sort().rename("word")
 
     @classmethod
@@ -180,8 +180,9 @@ class Text(Column):
 
     def fit(self, values: pl.Series) -> Self:
         """Characters for single words and unspaced scripts; words too for sentences."""
-        distinct = _without_copies(_clean(values))
-        found = tuple(Vocabulary.fit(distinct, unit) for unit in _units(distinct))
+        distinct = _without_copies(cleaned(values))
+        fewest = 3 if self.twin else 2  # a side is fitted to both texts of each item
+        found = tuple(Vocabulary.fit(distinct, unit, fewest) for unit in _units(distinct))
         return replace(self, vocabularies=found, embedding=None)
 
     @property
@@ -215,8 +216,11 @@ class Text(Column):
         texts = values.cast(pl.String).fill_null("")
         if len(texts) + texts.str.len_chars().sum() <= FEW_CHARACTERS:
             return [self.transform_few(texts.to_list())]
-        cleaned, share = _clean(texts), len(self.vocabularies) ** -0.5
-        return [share * vocabulary.transform(cleaned) for vocabulary in self.vocabularies]
+        if 2 * texts.n_unique() <= len(texts):  # as in pairs, where a text meets several others
+            distinct, places = texts.unique().sort(), texts.rank("dense").to_numpy() - 1
+            return [block[places] for block in self.features(distinct, sparse)]
+        texts, share = cleaned(texts), len(self.vocabularies) ** -0.5
+        return [share * vocabulary.transform(texts) for vocabulary in self.vocabularies]
 
     def transform_few(self, texts: Sequence[str]) -> Matrix:
         """The same features, as one matrix."""
@@ -239,12 +243,12 @@ class Text(Column):
         patterns = [_PATTERNS[each.unit] for each in self.vocabularies]
         if all(text.isascii() and text.isprintable() for text in texts):
             return [[re.findall(pattern, text.lower()) for pattern in patterns] for text in texts]
-        cleaned = _clean(pl.first())
-        cutters = (cleaned.str.extract_all(one).alias(str(n)) for n, one in enumerate(patterns))
+        text = cleaned(pl.first())
+        cutters = (text.str.extract_all(one).alias(str(n)) for n, one in enumerate(patterns))
         return pl.DataFrame([pl.Series("text", texts, pl.String)]).select(cutters).rows()
 
 
-def _clean(texts: _Texts) -> _Texts:
+def cleaned(texts: _Texts) -> _Texts:
     return texts.cast(pl.String).fill_null("").str.normalize("NFKC").str.to_lowercase()
 
 

@@ -3,6 +3,7 @@
 import csv
 import os
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
@@ -55,6 +56,7 @@ class DataOptions:
     image: tuple[str, ...] = ()
     allow: tuple[str, ...] = ()
     judges: tuple[str, ...] = ()
+    sides: dict[str, str] = field(default_factory=dict)
 
     inputs: Mapping[str, Column] | None = None  # lent by `X` or a model's encoder; never saved
     vote_formats: dict[str, str] = field(default_factory=dict)  # decimal marks and separators
@@ -78,6 +80,7 @@ class DataOptions:
             given = getattr(self, name) or ()
             tidy[name] = (given,) if isinstance(given, str) else tuple(map(str, given))
         tidy["map"] = _pairs(self.map)
+        tidy["sides"] = _sides(self.sides)
         tidy["delimiter"] = _DELIMITERS.get(str(self.delimiter).lower(), self.delimiter)
         if isinstance(self.join, os.PathLike):
             tidy["join"] = os.fspath(self.join)
@@ -128,7 +131,7 @@ class DataOptions:
     @property
     def given_inputs(self) -> tuple[str, ...]:
         """The columns that the user named as inputs."""
-        return (*self.features, *self.text, *self.image)
+        return (*self.features, *self.text, *self.image, *self.sides)
 
     @property
     def named_columns(self) -> tuple[str, ...]:
@@ -199,6 +202,23 @@ def _names(value: Any) -> tuple[str, ...]:
     if isinstance(value, str | int | float):
         return tuple(split_names(str(value)))
     return tuple(str(name) for name in value)
+
+
+def _sides(value: Any) -> dict[str, str]:
+    given = (
+        value.items()
+        if isinstance(value, Mapping)
+        else (one.rpartition("=")[::2] for one in _names(value))
+    )
+    pairs = [(str(column).strip(), str(label).strip()) for column, label in given or ()]
+    sizes = list(Counter(label for _, label in pairs).values())
+    is_whole = all(map(all, pairs)) and len(dict(pairs)) == len(pairs)
+    if pairs and not (is_whole and len(sizes) == 2 and sizes[0] == sizes[1]):
+        raise InputError(
+            "--sides takes each side's column and the label that chooses it, such as "
+            "answer_a=a,answer_b=b. A side may have several columns, if the other has as many."
+        )
+    return dict(pairs)
 
 
 def _pairs(value: Any) -> dict[str, str]:

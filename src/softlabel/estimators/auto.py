@@ -16,7 +16,7 @@ from softlabel import metrics
 from softlabel._progress import track
 from softlabel._threads import available_threads, in_threads, serial_blas
 from softlabel._types import Array
-from softlabel.columns.feature_blocks import views_of
+from softlabel.columns.feature_blocks import OF_PAIRS, views_of
 from softlabel.errors import InputWarning
 from softlabel.estimators.base import Training
 from softlabel.estimators.parameters import METRICS, check_parameters, generator
@@ -36,6 +36,7 @@ from softlabel.solvers.ordered import ordered_members
 from softlabel.solvers.screening import telling_blocks
 from softlabel.solvers.shared_candidates import Together
 from softlabel.solvers.stacking import stack
+from softlabel.solvers.terms import has_terms
 from softlabel.solvers.training_set import TrainingSet
 from softlabel.solvers.validation import DISTRIBUTION, TOP_LABEL, Member, Validation, aimed_at
 from softlabel.targets import normalize, top_shares
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 _MOST_FEATURES_FOR_TREES, _MANY_SPARSE_ROWS = 5000, 3000
+_FEW_ROWS = 1000
 _SHARE_OF_TIME_FOR_CANDIDATES = 0.85
 _VALUES_A_SECOND, _COST_OF_A_LABEL, _FEWEST_ROWS = 1.5e6, 30, 500
 _Run = Callable[..., list[Member]]
@@ -237,7 +239,13 @@ class AutoClassifier(PretrainedClassifier):
         ]
         slow = large or like_text or (sparse and len(data) > _MANY_SPARSE_ROWS)
         aims = validation.targets[: 1 if slow else None]
-        fit_linear = partial(fit_linear, n_folds=3 if slow else 5)
+        # Several questions each have telling terms of their own, and share a kernel instead.
+        is_text = has_terms(data) and fit_linear is linear_members
+        is_quick = not slow or (is_text and len(data) <= _FEW_ROWS)
+        fit_linear = partial(fit_linear, n_folds=5 if is_quick else 3)
+        terms = partial(fit_linear, target=DISTRIBUTION, emphasise=True)
+        second = [_Candidate("telling terms", terms)] * is_text
+        second += kernels[: not (is_text and like_text)]
         linear = _for_each_target(fit_linear, ("sa-bfgs", "logistic"), aims)
         networks = _for_each_target(network_members, ("network", "ldl-ldml"), aims)
         if like_text and not large:
@@ -247,7 +255,7 @@ class AutoClassifier(PretrainedClassifier):
         if self.boost:
             lightgbm()  # fail before any work if it is missing
             trees.append(_Candidate("boost", boost_members))
-        return [linear[0], kernels[0], *trees, *networks, *kernels[1:], *linear[1:]]
+        return [linear[0], *second, *trees, *networks, *kernels[1:], *linear[1:]]
 
     def _candidates_on(
         self, view: View, validation: Validation, fit_linear: _Run
@@ -265,10 +273,10 @@ class AutoClassifier(PretrainedClassifier):
                 for one in inner.run(replace(own, deadline=timed.deadline), rng)
             ]
 
-        return [
-            _Candidate(f"{one.name} ({view.name})", partial(run, one))
-            for one in self._candidates(own, fit_linear)
-        ]
+        chosen = self._candidates(own, fit_linear)
+        if view.name in OF_PAIRS:  # a linear model and a kernel; for a few measures, a forest too
+            chosen = chosen[: 3 if view.name == "pair" else 2]
+        return [_Candidate(f"{one.name} ({view.name})", partial(run, one)) for one in chosen]
 
     def _blend(
         self,

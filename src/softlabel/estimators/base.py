@@ -19,7 +19,7 @@ from softlabel._types import Array, Matrix
 from softlabel.columns import checking, drift, wild
 from softlabel.columns.encoder import TableEncoder
 from softlabel.columns.model_inputs import ModelInputs
-from softlabel.columns.repeats import group_codes, repeated_items
+from softlabel.columns.repeats import group_codes, linked_items
 from softlabel.data import Data
 from softlabel.errors import InputError
 from softlabel.estimators.parameters import check_parameters
@@ -243,7 +243,7 @@ class SoftLabelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         codes = group_codes(given.groups, len(data))
         data = replace(data, X=matrix, groups=codes, sparse_input=sparse_input)
         if self.encoder_ is not None:
-            items = shared(repeated_items, given.X)
+            items = shared(linked_items, given.X, codes)
             data = replace(data, items=np.arange(len(data)) if items is None else items)
         data = shared(TrainingSet.canonical, data)
         self._set_prior(data.prior)

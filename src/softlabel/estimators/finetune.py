@@ -32,7 +32,7 @@ class FineTunedClassifier(PretrainedClassifier):
     """Trains a pretrained model on a frame's text or images. Needs the `pretrained` extra.
 
     A tenth of the rows is held out, in whole groups, or a fifth of under 1,000. They choose the
-    best epoch and calibrate the result. Several text columns are read as one text. Any other
+    best epoch and calibrate the result. Several text columns are read as a pair. Any other
     columns go to `auto`, and the held-out rows weigh the two. With no text or images at all, that
     leaves `auto` alone, with a warning.
 

@@ -23,7 +23,7 @@ from softlabel.model.blend import OnView
 from softlabel.model.decisions import HeldOut
 from softlabel.model.predictor import Predictor, predict_in_blocks
 from softlabel.pretrained.backbone import Backbone
-from softlabel.pretrained.frozen import RECOMMENDED, Pretrained, models_for
+from softlabel.pretrained.frozen import RECOMMENDED, Pretrained, cross_encoder_for, models_for
 from softlabel.pretrained.tuned import Tuned, joined_inputs
 from softlabel.solvers.finetuning import FineTuning, finetune
 from softlabel.solvers.shared_candidates import FEWEST_ITEMS
@@ -143,6 +143,8 @@ class PretrainedClassifier(SoftLabelClassifier):
         check_lengths(len(X), len(weights))
         frame, embed = as_frame(X, with_media=True), self.embed or RECOMMENDED
         columns, pretrained = _tuned_columns(models_for(frame, frame.kinds, embed))
+        if len(columns) > 1 and (reader := cross_encoder_for(frame.select(columns), embed)):
+            pretrained = replace(reader, kind="text")  # which has learned to read two texts
         encoder = TableEncoder.fit(X, weights, embed, without=() if keeps_frozen else columns)
         width = len(encoder.outputs)
         matrix = checking.checked_matrix(encoder.transform(X)) if width else np.zeros((len(X), 1))
@@ -160,7 +162,7 @@ class PretrainedClassifier(SoftLabelClassifier):
         raw = replace(data, X=np.array(joined_inputs(frame, columns, pretrained, backbone), object))
         best, held_out = finetune(backbone, raw.take(parts[0]), raw.take(parts[1]), settings, rng)
 
-        tuned = Tuned(columns, pretrained, best.weights, best.heads[0].coef.shape[1])
+        tuned = Tuned(columns, pretrained, best.weights, best.heads[0].coef.shape[1], paired=True)
         self.encoder_ = replace(encoder, steps=(*encoder.steps, tuned))
         self.feature_names_in_ = np.array(encoder.inputs, dtype=object)
         self.n_features_in_ = len(encoder.inputs)

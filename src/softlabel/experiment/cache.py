@@ -118,7 +118,8 @@ def _answers(data: Data) -> tuple[Any, ...]:
     votes = None if data.votes is None else data.votes.select(pl.all().to_physical()).to_numpy()
     names = None if data.votes is None else categories(data.votes["annotator"]).to_list()
     people = names, data.annotator_groups
-    return data.counts, data.weights, votes, people, len(data.labels), data.options.ordered
+    shape = data.labels if data.options.sides else len(data.labels), data.options.sides
+    return data.counts, data.weights, votes, people, shape, data.options.ordered
 
 
 def _sources(trial: Trial) -> list[str]:

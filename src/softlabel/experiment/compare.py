@@ -235,7 +235,7 @@ def _outline(
         unanimous=bool(np.isin(data.y, (0, 1)).all()),
         test_to_train=float(np.mean([size / (len(data.y) - size) for size in sizes])),
         lowest_error=[float(np.mean([*each.values()])) for each in lowest],
-        repeats_note=repeats_note(data.X),
+        repeats_note=repeats_note(data.X, data.groups),
     )
     always = [question for question in data if all(question in each for each in lowest)]
     questions = {

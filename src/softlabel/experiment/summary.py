@@ -10,6 +10,7 @@ from softlabel.columns.kinds import as_frame
 from softlabel.crowd.agreement import alphas
 from softlabel.crowd.bayes_error import estimated_lowest, lowest_fields
 from softlabel.data.dataset import Data
+from softlabel.experiment.leans import leans
 from softlabel.metrics import lowest_error_probability
 from softlabel.targets import is_top, top_shares
 
@@ -53,6 +54,7 @@ def summarize(data: Data) -> dict[str, Any]:
         "prior_error_probability": float(1 - mean.max()),
         "lowest_error_probability": float(lowest_error_probability(data.y)),
         **lowest_fields(estimated_lowest(data.counts)),
+        **({"sides": sides} if (sides := leans(data)) else {}),
         "notes": data.notes,
     }
 

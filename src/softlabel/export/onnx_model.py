@@ -13,6 +13,7 @@ from softlabel._types import Array
 from softlabel.columns.category import Category
 from softlabel.columns.encoder import TableEncoder
 from softlabel.columns.number import Numbers
+from softlabel.columns.sides import twins_of
 from softlabel.export.onnx_categories import one_hot
 from softlabel.export.onnx_graph import Graph, NotExportableError, Value, side_by_side
 from softlabel.export.onnx_predictors import probabilities_of
@@ -110,6 +111,8 @@ def _add_outputs(model: Head, policy: Policy, features: Value, prefix: str) -> N
 
 
 def _check_kinds(encoder: TableEncoder) -> None:
+    if sides := twins_of(encoder.columns):
+        raise NotExportableError(f"the sides of a preference: {', '.join(map(repr, sides))}")
     kinds = zip(encoder.inputs, encoder.kinds, strict=True)
     if others := [f"{name!r} ({kind})" for name, kind in kinds if kind not in _KINDS]:
         raise NotExportableError(f"inputs other than numbers and categories: {', '.join(others)}")

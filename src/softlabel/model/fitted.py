@@ -33,6 +33,7 @@ class Head:
         held_out: Its predictions for items that it did not learn from, if training made any.
         scale: The number that each label stands for, if they are ordered.
         views: How each annotator departs from the probabilities, if training was asked for that.
+        mirror: In a preference, the label that each one becomes when the sides change places.
     """
 
     classes: Array
@@ -42,10 +43,14 @@ class Head:
     held_out: HeldOut | None = None
     scale: Array | None = None
     views: Views | None = None
+    mirror: Array | None = None
 
     def __post_init__(self) -> None:
         require(self.prior.shape == self.classes.shape, "list of labels")
         require(self.scale is None or self.scale.shape == self.classes.shape, "scale")
+        if (mirror := self.mirror) is not None:
+            fits = mirror.dtype.kind == "i" and mirror.shape == self.classes.shape
+            require(fits and (np.argsort(mirror) == mirror).all(), "pair of sides")
         width = self.classes.size if self.held_out is None else self.held_out.shares.shape[1]
         require(width == self.classes.size, "table of held-out scores")
 
@@ -260,6 +265,10 @@ class Model:
         """
         features = self.inputs.encode(X, name, allow_drift=allow_drift)
         predicted = self.from_features(features)
+        if self.inputs.twins and all(head.mirror is not None for head in self.heads.values()):
+            turned = self.from_features(self.inputs.encode(self.inputs.swapped(X), name))
+            for question, head in self.heads.items():
+                predicted[question] = (predicted[question] + turned[question][:, head.mirror]) / 2
         if (asked := Asked.of(features.shape[0], *who)) is None:
             return predicted
         return {q: views.apply(predicted[q], features, asked) for q, views in self.views.items()}

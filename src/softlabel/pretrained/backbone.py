@@ -33,11 +33,7 @@ class Backbone:
                     str(folder), trust_remote_code=False, local_files_only=True
                 )
         except Exception as error:  # these libraries raise errors of every kind
-            cause = str(error).strip().partition("\n")[0]
-            raise InputError(
-                f"Cannot open the model in {folder}: {cause} Choose another. "
-                "One that needs its own code is never run."
-            ) from error
+            raise unopened_error(folder, error) from error
         self.model.float().eval()
         self.kind, self.batch_size = kind, BATCH_SIZES[kind]
         if self.model.config is not None:
@@ -54,13 +50,36 @@ class Backbone:
         token = getattr(self.model.tokenizer, "sep_token", None) if self.kind == "text" else None
         return f" {token} " if token else "\n"
 
-    def prepared(self, inputs: Sequence[str]) -> dict[str, Any]:
-        """A batch as the model takes it: tokens or pixels."""
+    def paired(self, texts: Sequence[str]) -> tuple[list[str], bool]:
+        """A row's texts as two that the model reads whole, and whether any was cut for that.
+
+        The longest are cut first, so that a long text cannot push a short one out.
+        """
+        tokenizer, texts = self.model.tokenizer, [self.prompt or "", *texts]
+        tokens = tokenizer(texts, add_special_tokens=False, verbose=False)["input_ids"]
+        marks = tokenizer.num_special_tokens_to_add(pair=True) + 2 * (len(texts) - 3)
+        room, sizes = (self.model.max_seq_length or np.inf) - marks, sorted(map(len, tokens))
+        most = max((room - sum(sizes[:n])) / (len(sizes) - n) for n in range(len(sizes)))
+        prompt, first, *rest = (
+            text if len(own) <= most else tokenizer.decode(own[: int(most)])
+            for text, own in zip(texts, tokens, strict=True)
+        )
+        return [prompt + first, self.separator.join(rest)], sizes[-1] > most
+
+    def prepared(self, inputs: Sequence[Any]) -> dict[str, Any]:
+        """A batch as the model takes it: tokens of texts or of `paired` ones, or pixels."""
         from softlabel.io.images import open_image  # text alone does not need Pillow
 
-        # Some tokenizers give an empty text no token at all, which no model takes.
-        opened = [(one or " ") if self.kind == "text" else open_image(one) for one in inputs]
-        batch = self.model.preprocess(opened, prompt=self.prompt)
+        if isinstance(inputs[0], str):
+            # Some tokenizers give an empty text no token at all, which no model takes.
+            opened = [(one or " ") if self.kind == "text" else open_image(one) for one in inputs]
+            batch = self.model.preprocess(opened, prompt=self.prompt)
+        else:
+            batch = self.model.tokenizer(
+                [first or " " for first, _ in inputs], [second for _, second in inputs],
+                padding=True, truncation="longest_first", max_length=self.model.max_seq_length,
+                return_tensors="pt",
+            )  # fmt: skip
         return {
             name: value.to(self.model.device) if self.torch.is_tensor(value) else value
             for name, value in batch.items()
@@ -71,7 +90,7 @@ class Backbone:
         found = self.model(dict(batch))
         states = found.get("all_layer_embeddings", ())
         depths = sorted({round(depth * (len(states) - 1)) for depth in _DEPTHS if len(states) > 2})
-        pooled = [_mean(states[depth], found.get("attention_mask")) for depth in depths]
+        pooled = [token_mean(states[depth], found.get("attention_mask")) for depth in depths]
         if self.has_class_token and "token_embeddings" in found:
             pooled.append(found["token_embeddings"][:, 0])
         return [*pooled, found["sentence_embedding"]]
@@ -98,9 +117,11 @@ class Backbone:
             is_quick = device == "cpu" and features.get("avx512_bf16")
         return torch.autocast(device, torch.bfloat16) if is_quick else nullcontext()
 
-    def sizes(self, inputs: Sequence[str]) -> Array:
+    def sizes(self, inputs: Sequence[Any]) -> Array:
         """The work that each input makes. A batch costs as much as if all were its largest."""
-        return np.array(self.lengths(inputs)[0]) if self.kind == "text" else np.ones(len(inputs))
+        if self.kind != "text":
+            return np.ones(len(inputs))
+        return np.array(self.lengths(list(map("".join, inputs)))[0])
 
     def lengths(self, texts: Sequence[str]) -> tuple[list[int], float]:
         """The number of tokens in each text, and the most that the model reads."""
@@ -111,7 +132,15 @@ class Backbone:
         return [len(row) for row in tokens], self.model.max_seq_length or np.inf
 
 
-def _mean(states: Any, mask: Any) -> Any:
+def unopened_error(folder: Path, error: Exception) -> InputError:
+    cause = str(error).strip().partition("\n")[0]
+    return InputError(
+        f"Cannot open the model in {folder}: {cause} Choose another. "
+        "One that needs its own code is never run."
+    )
+
+
+def token_mean(states: Any, mask: Any) -> Any:
     """The mean over tokens, or over the places of a convolutional map."""
     if states.ndim == 4:
         return states.mean((2, 3))

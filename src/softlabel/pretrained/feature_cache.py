@@ -15,7 +15,7 @@ from softlabel._progress import track
 from softlabel._types import Array
 from softlabel.errors import InputError
 
-BATCH_SIZES = {"text": 32, "image": 8}
+BATCH_SIZES = {"text": 32, "pair": 32, "image": 8}
 _LONGEST_WAIT_SECONDS = 60
 # A service that answers one row at a time would otherwise fill the disk.
 _FEWEST_TO_KEEP = 8
@@ -79,7 +79,7 @@ def _stored_rows(
 
 
 def _digest(one: str, kind: str) -> bytes:
-    if kind == "text":
+    if kind != "image":
         return hashlib.sha256(one.encode()).digest()
     try:
         with open(one, "rb") as file:

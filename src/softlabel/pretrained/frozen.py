@@ -1,13 +1,16 @@
 """Features of text and image columns from pretrained models, and which model a column gets."""
 
+import json
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path, PurePosixPath
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -16,6 +19,7 @@ from softlabel._types import Array
 from softlabel.errors import InputError, InputWarning, import_extra
 from softlabel.pretrained import hub
 from softlabel.pretrained.backbone import Backbone
+from softlabel.pretrained.cross_encoder import CrossEncoder, count_scores
 from softlabel.pretrained.feature_cache import cached_rows
 from softlabel.pretrained.onnx_encoder import OnnxEncoder
 
@@ -23,12 +27,24 @@ RECOMMENDED = "recommended"
 # Small enough for a laptop's processor, and openly licensed.
 _ENGLISH = "intfloat/e5-small-v2"
 _OTHER_LANGUAGES = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+_ENGLISH_PAIRS = "cross-encoder/nli-MiniLM2-L6-H768"
 _IMAGES = "facebook/dinov2-small"
 _ENGLISH_WORDS = r"\b(?:the|and|of|to|that|this|with|for|you|it|not|have|but|are|be|on|my)\b"
 _FILES_OF_KIND = {
     "text": ("tokenizer.json", "tokenizer_config.json", "vocab.txt"),
     "image": ("preprocessor_config.json", "processor_config.json"),
 }
+_at_hand: ContextVar[dict[Any, Array] | None] = ContextVar("features at hand", default=None)
+
+
+@contextmanager
+def embedding_once() -> Iterator[None]:
+    """Keep features in memory inside the block, since several steps ask for the same ones."""
+    token = _at_hand.set({})
+    try:
+        yield
+    finally:
+        _at_hand.reset(token)
 
 
 @dataclass(frozen=True)
@@ -40,7 +56,7 @@ class Pretrained:
         revision: The hub's commit; None for a folder.
         files: Those of its files that decide its output.
         checksum: Of those files.
-        kind: "text" or "image".
+        kind: "text", "image", or a "pair" of texts.
     """
 
     model: str
@@ -50,7 +66,7 @@ class Pretrained:
     kind: str
 
     def __post_init__(self) -> None:
-        if self.kind not in _FILES_OF_KIND or not self.files:
+        if self.kind not in (*_FILES_OF_KIND, "pair") or not self.files:
             raise InputError("A pretrained model has files, and is for text or for images.")
 
     @classmethod
@@ -85,16 +101,30 @@ class Pretrained:
 
     def features(self, cells: pl.Series) -> Array:
         """A float32 row for each text or image."""
+        return self._rows(cells.name, inputs_of(cells))
+
+    def read(self, first: pl.Series, second: pl.Series) -> list[Array]:
+        """A cross-encoder's own scores for each pair of texts, and its inner features."""
+        pairs = map(json.dumps, zip(inputs_of(first), inputs_of(second), strict=True))
+        rows = self._rows("+".join(sorted([first.name, second.name])), list(pairs))
+        return np.hsplit(rows, [count_scores(self.folder() / "config.json")])
+
+    def _rows(self, column: str, inputs: list[str]) -> Array:
         self.folder()  # even where the cache has every row, a lost or changed model is refused
-        rows = cached_rows(f"{self.checksum} {self.kind}", self.kind, inputs_of(cells), self._embed)
-        if limit := rows[:, -1].max():
-            warn_of_cut_texts(cells.name, self.model, limit)
-        return rows[:, :-1]
+        at_hand, key = _at_hand.get(), (self, *inputs)
+        at_hand = {} if at_hand is None else at_hand
+        if key not in at_hand:
+            at_hand[key] = cached_rows(
+                f"{self.checksum} {self.kind}", self.kind, inputs, self._embed
+            )
+        if limit := at_hand[key][:, -1].max():
+            warn_of_cut_texts(column, self.model, limit)
+        return at_hand[key][:, :-1]
 
     def _embed(self, batch: Sequence[str]) -> Array:
         """The features; and last, so that the cache knows it too, where a text was cut, or 0."""
         runner, cuts = _opened(self), np.zeros(len(batch), np.float32)
-        if self.kind == "text":
+        if self.kind != "image":
             lengths, limit = runner.lengths(batch)
             cuts[np.array(lengths) > limit] = limit
         return np.column_stack([runner.embed(batch), cuts])
@@ -116,7 +146,11 @@ def models_for(
             "A pretrained model was asked for, but no input column holds text or images. Name one "
             "with --text or --image, or leave the model out."
         )
-    names, chosen = _names(embed), {}
+    names, chosen, readers = _names(embed), {}, []
+    if sum(kinds[cells.name] == "text" for cells in columns) > 1:
+        # A cross-encoder is for the pair. It embeds single texts only if no other model does.
+        readers = [name for name in names if _reads_pairs(name)]
+        names.sort(key=readers.__contains__)
     for cells in columns:
         kind = kinds[cells.name]
         offered = (_recommended(cells) if name == RECOMMENDED else name for name in names)
@@ -127,13 +161,26 @@ def models_for(
                 f"The images of {cells.name!r} need a pretrained image model. Add --pretrained, "
                 f"which downloads {_IMAGES}, or name one with --embed."
             )
-    used = {one.model for one in chosen.values()}
+    used = {*readers[:1], *(one.model for one in chosen.values())}
     if unused := [name for name in names if name != RECOMMENDED and name not in used]:
         raise InputError(
             f"No input column is left for {unused[0]}: it is no model for their kind, or comes "
             f"after one that is. {hub.REMEDY}"
         )
     return chosen
+
+
+def cross_encoder_for(
+    texts: pl.DataFrame, embed: str | None, only_named: bool = False
+) -> Pretrained | None:
+    """The model in `embed` that reads two text columns together. We recommend one for English."""
+    for name in _names(embed):
+        if _reads_pairs(name):
+            return Pretrained.of(name, "pair")
+        is_wanted = name == RECOMMENDED and not only_named and find_spec("sentence_transformers")
+        if is_wanted and _recommended(pl.concat(texts.get_columns())) == _ENGLISH:
+            return Pretrained.of(_ENGLISH_PAIRS, "pair")
+    return None
 
 
 def advice(X: object) -> str | None:
@@ -188,13 +235,25 @@ def _takes(model: str, kind: str) -> bool:
     return any(PurePosixPath(name).name in _FILES_OF_KIND[kind] for name in names)
 
 
+def _reads_pairs(model: str) -> bool:
+    if model == RECOMMENDED or not _takes(model, "text"):
+        return False
+    revision, names = hub.listed(model)
+    if "config.json" not in names or not hub.torch_files(names):
+        return False
+    is_classifier = count_scores(hub.fetched(model, revision, ("config.json",)) / "config.json")
+    return bool(is_classifier and find_spec("sentence_transformers"))
+
+
 def _checksum(model: str, revision: str | None, files: tuple[str, ...]) -> str:
     folder = hub.fetched(model, revision, files)
     return hub.checksum(folder / name for name in files)
 
 
 @lru_cache(maxsize=3)
-def _opened(pretrained: Pretrained) -> Backbone | OnnxEncoder:
+def _opened(pretrained: Pretrained) -> Backbone | CrossEncoder | OnnxEncoder:
+    if pretrained.kind == "pair":
+        return CrossEncoder(pretrained.folder())
     if pretrained.needs_torch:
         return Backbone(pretrained.folder(), pretrained.kind)
     return OnnxEncoder.as_published(pretrained.folder())

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -16,15 +17,17 @@ from softlabel.pretrained.frozen import Pretrained, inputs_of, warn_of_cut_texts
 
 @dataclass(frozen=True, eq=False)
 class Tuned:
-    """One image column, or text columns that are read as one text, through a fine-tuned model.
+    """One image column, or text columns that are read together, through a fine-tuned model.
 
-    `weights` are those that training changed. The others still come from `pretrained`.
+    `weights` are those that training changed. The others still come from `pretrained`. Texts
+    that are not `paired` are joined, and cut at the end, as in a format 2 file.
     """
 
     columns: tuple[str, ...]
     pretrained: Pretrained
     weights: dict[str, Array]
     width: int
+    paired: bool = False
 
     block = None
 
@@ -34,15 +37,24 @@ class Tuned:
 
     def transform(self, frame: pl.DataFrame, standardize: bool = False) -> Array:
         backbone = _opened(self)
-        inputs = joined_inputs(frame, self.columns, self.pretrained, backbone)
+        inputs = joined_inputs(frame, self.columns, self.pretrained, backbone, self.paired)
         return summaries(backbone, inputs) if inputs else np.zeros((0, self.width), np.float32)
 
 
 def joined_inputs(
-    frame: pl.DataFrame, columns: Sequence[str], pretrained: Pretrained, backbone: Backbone
-) -> list[str]:
-    """Each row's text or image. Several texts are joined, so that the model can relate them."""
+    frame: pl.DataFrame,
+    columns: Sequence[str],
+    pretrained: Pretrained,
+    backbone: Backbone,
+    paired: bool = True,
+) -> list[Any]:
+    """Each row's text or image. Several texts become a pair, so that the model can relate them."""
     rows = zip(*(inputs_of(frame[name]) for name in columns), strict=True)
+    if paired and len(columns) > 1 and backbone.model.config is not None:
+        pairs = list(map(backbone.paired, rows))
+        if any(is_cut for _, is_cut in pairs):
+            warn_of_cut_texts("+".join(columns), pretrained.model, backbone.model.max_seq_length)
+        return [pair for pair, _ in pairs]
     inputs = [backbone.separator.join(row) for row in rows]
     if inputs and pretrained.kind == "text":
         lengths, limit = backbone.lengths(inputs)
@@ -51,7 +63,7 @@ def joined_inputs(
     return inputs
 
 
-def summaries(backbone: Backbone, inputs: Sequence[str]) -> Array:
+def summaries(backbone: Backbone, inputs: Sequence[Any]) -> Array:
     """What a head sees of each input. Those of like length share a batch."""
     order, size = np.argsort(backbone.sizes(inputs), kind="stable"), backbone.batch_size
     parts = []

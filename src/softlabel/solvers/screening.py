@@ -56,13 +56,16 @@ def _telling_of_one(data: TrainingSet, blocks: Sequence[Block]) -> list[Block]:
 
     def tells(block: Block) -> bool:
         X = table if block.kind == "table" else data.X[:, block.columns]
+        X = _ranks(X) if block.kind == "pair" else X
         return any(_go_together(X, aim, data.weights, items) for aim in aims)
 
     inputs = {block.inputs for block in blocks if tells(block)}
     if not inputs:
         return []
     # A table has few features, so only a text loses by it.
-    drops_table = any(one.inputs in inputs and one.kind in ("text", "pretrained") for one in blocks)
+    drops_table = any(
+        one.inputs in inputs and one.kind not in ("table", "category") for one in blocks
+    )
     if drops_table and table is not None and not all(b.inputs in inputs for b in blocks):
         # A strong text hides a weaker table, which shows in what the text leaves unexplained.
         told = np.concatenate(
@@ -73,6 +76,13 @@ def _telling_of_one(data: TrainingSet, blocks: Sequence[Block]) -> list[Block]:
         ).reshape(y.shape)
         drops_table = not _go_together(table, left, data.weights, items)
     return [b for b in blocks if b.inputs in inputs or (b.kind == "table" and not drops_table)]
+
+
+def tells_of_labels(X: Matrix, data: TrainingSet) -> bool:
+    """Whether these features of the rows follow any question's labels by more than chance."""
+    items = np.arange(len(data)) if data.groups is None else data.groups
+    y = _main_directions(data.y - data.prior, _MOST_OUTPUTS)
+    return _go_together(_ranks(X), y, data.weights, items)
 
 
 def _main_directions(y: Array, most: int) -> Array:

@@ -11,14 +11,17 @@ from softlabel._progress import say
 from softlabel._sharing import shared
 from softlabel.columns.checking import checked_matrix
 from softlabel.columns.encoder import TableEncoder
+from softlabel.columns.feature_blocks import OF_PAIRS
 from softlabel.columns.kinds import as_frame
+from softlabel.columns.pairs import Relation
 from softlabel.columns.repeats import split_groups
+from softlabel.columns.sides import twins_in
 from softlabel.data import Data
 from softlabel.estimators.auto import AutoClassifier
 from softlabel.estimators.base import SoftLabelClassifier, Training
 from softlabel.estimators.wrapper import OwnFit
 from softlabel.io.table import listing
-from softlabel.solvers.screening import telling_blocks
+from softlabel.solvers.screening import telling_blocks, tells_of_labels
 from softlabel.solvers.training_set import TrainingSet
 from softlabel.targets import check_weights
 
@@ -44,7 +47,13 @@ def _silent_inputs(estimator: SoftLabelClassifier, data: Data) -> list[str]:
         features, data.joint_y, weights, split_groups(X, data.groups),
         items=np.arange(len(weights)), questions=Training.of(data).questions,
     )  # fmt: skip
-    telling = {name for block in telling_blocks(rows, blocks) for name in block.inputs}
+    told = telling_blocks(rows, blocks)
+    telling = {name for block in told if block.kind not in OF_PAIRS for name in block.inputs}
+    for block in (block for block in told if block.kind in OF_PAIRS):
+        other = set(block.inputs) - telling
+        if len(other) != 1 or _adds_to_its_pair(other.pop(), encoder, as_frame(X), rows):
+            telling |= set(block.inputs)
+    telling |= set(twins_in(X))  # a model needs both sides to mirror
     judged = {name for block in blocks for name in block.inputs}
     if silent := [name for name in encoder.inputs if name in judged - telling]:
         say(
@@ -52,6 +61,23 @@ def _silent_inputs(estimator: SoftLabelClassifier, data: Data) -> list[str]:
             "without. To keep all inputs, name them in --features."
         )
     return silent
+
+
+def _adds_to_its_pair(
+    name: str, encoder: TableEncoder, frame: pl.DataFrame, rows: TrainingSet
+) -> bool:
+    """Whether a column's relations tell more than they do with other rows' values in its place.
+
+    Part of any relation, such as a length, is the other column's alone.
+    """
+    shuffled = frame.with_columns(frame[name].shuffle(seed=0))
+    steps = [one for one in encoder.steps if isinstance(one, Relation) and name in one.columns]
+    return any(
+        one.measure == "scores"  # which would cost too much to find a second time
+        or tells_of_labels(one.raw(frame) - one.raw(shuffled), rows)
+        for one in steps
+        if one.block == "pair"
+    )
 
 
 def _can_screen(estimator: SoftLabelClassifier, X: Any) -> bool:

@@ -1,7 +1,7 @@
 """From data to a model, in the one way that `train` and `compare` share."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -32,6 +32,7 @@ from softlabel.targets import smoothed_prior
 from softlabel.training.choosing import Choice, choose
 from softlabel.training.input_screening import screened
 from softlabel.training.multi_question import fit_apart, fit_together
+from softlabel.training.preference import fit_preference
 from softlabel.training.with_judges import fit_with_judges
 
 Chosen: TypeAlias = dict[str, dict[str, Any]]
@@ -104,12 +105,14 @@ class Recipe:
         """
         self._check_inputs(next(iter(data.values())))
         chosen = {} if chosen is None else chosen
+        fit: Callable[[Data], Any] = partial(self._fit_votes, chosen)
+        fit = partial(fit_preference, fit) if data.options.sides else fit
         if data.judges is not None and self.estimator._needs_features:
+            return fit_with_judges(fit, data, self.estimator._embedding, self.seed)
+        fitted: SoftLabelClassifier | Model = fit(data)
+        return fitted
 
-            def fit_plainly(own: Data) -> SoftLabelClassifier:
-                return self._fit_one(chosen, "", screened(self.estimator, own))
-
-            return fit_with_judges(fit_plainly, data, self.estimator._embedding, self.seed)
+    def _fit_votes(self, chosen: Chosen, data: Data) -> SoftLabelClassifier | Model:
         if not data.parts:
             return self._fit_one(chosen, "", screened(self.estimator, data))
         estimator = clone(self.estimator)

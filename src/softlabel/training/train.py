@@ -85,7 +85,9 @@ def train(
     rules = Rules().replaced(coverage, max_error, threshold, recall)
     options, large = DataOptions.from_dict(data_options), False
     if isinstance(data, str | os.PathLike):
-        large = is_large_folder(data) and not (options.has_questions or options.judges)
+        large = is_large_folder(data) and not (
+            options.has_questions or options.judges or options.sides
+        )
     else:
         check_is_data(data, "train")
         if data_options:
@@ -118,7 +120,7 @@ def train(
             say(f"Note: Reading all of {data} into memory. Only a network on the votes streams.")
         if not isinstance(data, Data):
             data = read_or_load(data, options)
-            tell(filter(None, [*data.notes, repeats_note(data.X)]))
+            tell(filter(None, [*data.notes, repeats_note(data.X, data.groups)]))
         if per_annotator:
             check_annotators(data)
             check_size(data)

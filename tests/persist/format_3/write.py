@@ -12,11 +12,14 @@ import numpy as np
 import polars as pl
 from PIL import Image
 
+import softlabel as sl
 from softlabel.cli import main
+from softlabel.model.blend import Emphasised
 
 FOLDER = Path(__file__).parent
 WORDS = ["awful", "dull", "fine", "lovely", "superb"]
 CASES = {
+    "sides": "--vote spam --features size --sides remark=yes,reply=no --method sa-bfgs",
     "table": "--vote grade --ignore spam --ordered low,mid,high",
     "questions": "--questions grade,spam --method sa-bfgs",
     "embedded": "--vote spam --features size --image photo --pretrained --method sa-bfgs",
@@ -46,16 +49,39 @@ def with_photos(frame, folder, count):
     return frame.with_columns(photo=pl.format("{}.png", pl.int_range(pl.len()) % count))
 
 
+def with_replies(frame):
+    """A second text, and votes for the one of the two that says "superb"."""
+    frame = frame.with_columns(reply=pl.col("remark").reverse())
+    first, second = (pl.col(name).str.contains("superb") for name in ("remark", "reply"))
+    chosen = pl.when(first).then(pl.lit("yes")).when(second).then(pl.lit("no")).otherwise("spam")
+    return frame.with_columns(spam=chosen)
+
+
+def emphasise(path):
+    """Only `auto` makes this record, and its file would be fifty times the size."""
+    fitted = sl.load(path)
+    inner, emphasis = (
+        fitted.model_.heads[""].predictor,
+        np.linspace(1, 2, fitted.model_.inputs.width),
+    )
+    fitted.model_ = fitted.model_.with_head(predictor=Emphasised(emphasis, inner))
+    sl.save(fitted, path)
+
+
 def run(command):
     assert main(shlex.split(command)) == 0
 
 
 if __name__ == "__main__":
-    with_photos(rows(5, seed=1), FOLDER, 1).drop("grade", "spam").write_csv(FOLDER / "later.csv")
+    later = with_photos(with_replies(rows(5, seed=1)), FOLDER, 1)
+    later.drop("grade", "spam").write_csv(FOLDER / "later.csv")
     with tempfile.TemporaryDirectory() as scratch:
         for name in sys.argv[1:]:
             stem, train, frame = FOLDER / name, Path(scratch, "train.csv"), rows(120, seed=0)
+            frame = with_replies(frame) if "--sides" in CASES[name] else frame
             has_photos = "--image" in CASES[name]
             (with_photos(frame[:30], Path(scratch), 30) if has_photos else frame).write_csv(train)
             run(f"fit '{train}' {CASES[name]} -o '{stem}.slm' --overwrite")
+            if name == "sides":
+                emphasise(f"{stem}.slm")
             run(f"predict '{stem}.slm' '{FOLDER}/later.csv' -o '{stem}.csv' --overwrite")

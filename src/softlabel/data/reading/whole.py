@@ -16,6 +16,7 @@ from softlabel.data.reading.array_data import array_data, array_inputs
 from softlabel.data.reading.question_data import question_data
 from softlabel.data.reading.roles import VotesNotNamedError, settle
 from softlabel.data.reading.table_data import check_usable, dropped_notes, table_data, table_inputs
+from softlabel.data.sides import with_sides
 from softlabel.data.tables.joining import Side
 from softlabel.data.tables.opening import open_with
 from softlabel.data.tables.where import no_rows_left
@@ -32,9 +33,9 @@ def read(source: Any, **options: Any) -> Data:
     The keywords are the command line's data options: `labels`, `vote`, `annotators`, `annotator`,
     `questions`, `items`, `multi_label`, `id`, `group`, `features`, `ignore`, `text`, `image`,
     `join`, `map`, `abstain`, `where`, `ordered`, `no_header`, `delimiter`, `decimal`, `date_order`,
-    `encoding`, `sheet`, `judges` and `allow`. Whatever was guessed or left out is in the result's
-    `notes`. Warnings, and columns that are left out or become the group, are also raised as
-    `InputWarning`.
+    `encoding`, `sheet`, `judges`, `sides` and `allow`. Whatever was guessed or left out is in the
+    result's `notes`. Warnings, and columns that are left out or become the group, are also raised
+    as `InputWarning`.
 
     Examples:
         >>> votes = pl.DataFrame({"item": [1, 1, 1, 2], "vote": ["cat", "cat", "dog", "dog"]})
@@ -56,9 +57,7 @@ def read_with(
         if not isinstance(opened, Table):
             raise InputError("Several questions take a table, and not arrays.")
         data = question_data(*_settled(opened, options), labels)
-        check_notes(source, data.notes, options)
-        return replace(data, name=name_of(source))
-    if isinstance(opened, Arrays):
+    elif isinstance(opened, Arrays):
         if options.judges:
             raise InputError("--judges takes a table, and not arrays.")
         data = _usable(opened.name, array_data(opened, options, known))
@@ -70,7 +69,9 @@ def read_with(
         del opened  # so that its cells can be freed
         data = _usable(main.table.name, table_data(main, options, known))
     check_notes(source, data.notes, options)
-    return replace(data, name=name_of(source), notes=data.notes + dropped_notes(data.dropped))
+    data = with_sides(data) if options.inputs is None else data
+    dropped = [] if options.has_questions else dropped_notes(data.dropped)
+    return replace(data, name=name_of(source), notes=data.notes + dropped)
 
 
 def known_labels(

@@ -156,9 +156,13 @@ def _choose(
     text = both.find_all(options.text, "--text")
     images = both.find_all(options.image, "--image")
     ignored = set(both.find_all(options.ignore, "--ignore"))
-    if leaks := [name for name in (*features, *text, *images) if name in options.vote_columns]:
+    if leaks := [
+        name for name in (*features, *text, *images, *options.sides) if name in options.vote_columns
+    ]:
         raise InputError(f"{leaks[0]!r} holds the votes, so it cannot be an input too. Remove it.")
-    required: dict[str, str | None] = dict.fromkeys(features) | dict.fromkeys(text, "text")
+    required: dict[str, str | None] = dict.fromkeys(features)
+    required |= dict.fromkeys(both.find(name, "--sides") for name in options.sides)
+    required |= dict.fromkeys(text, "text")
     required |= dict.fromkeys(images, "image")
     required = {name: kind for name, kind in required.items() if name not in ignored}
     if features:
