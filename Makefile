@@ -4,6 +4,13 @@ VENV ?= .venv
 PEERS ?= .venv-peers
 BIN := $(VENV)/bin
 
+# A failure or Ctrl-C leaves no half-made environment. A folder that was there keeps its other files.
+define new_environment
+@if [ -e "$(1)" ]; then made="$(1)/bin/python"; else made="$(1)"; fi; \
+	trap 'rm -rf "$$made"' EXIT; trap 'exit 1' INT TERM; \
+	$(PYTHON) -m venv "$(1)" && trap - EXIT
+endef
+
 .PHONY: demo test lint docs bench
 
 demo: $(VENV)/installed-core
@@ -28,7 +35,7 @@ bench: $(VENV)/installed-test $(PEERS)/installed
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
 		{ echo "softlabel needs Python 3.11 or newer. Try: make PYTHON=python3.12"; exit 1; }
-	$(PYTHON) -m venv $(VENV)
+	$(call new_environment,$(VENV))
 
 $(VENV)/installed-core: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q -e .
@@ -39,6 +46,6 @@ $(VENV)/installed-%: pyproject.toml | $(BIN)/python
 	@touch $@
 
 $(PEERS)/installed: benchmarks/peers.txt
-	$(PYTHON) -m venv $(PEERS)
+	$(call new_environment,$(PEERS))
 	$(PEERS)/bin/python -m pip install -q -r $<
 	@touch $@

@@ -35,3 +35,17 @@ def test_short_work_and_work_of_unknown_length_promise_nothing(work):
 
 def test_steps_from_an_earlier_run_do_not_count_as_speed(work):
     assert work(10, 1, total=100, done=90) == ["Note: This will take about 2 minutes more."]
+
+
+def test_rounds_of_unlike_steps_are_timed_without_the_start(monkeypatch, capsys):
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
+    monkeypatch.setattr(_progress, "time", clock)
+    with _progress.shown(), _progress.track("Fitting", 30, lap=3) as advance:
+        for seconds in (40, 1, 9, 0, 1, 9):  # 40 of them for workers to start and to compile
+            clock.now += seconds
+            advance()
+    assert capsys.readouterr().err.splitlines() == [
+        "Fitting: 1 of 30",
+        "Fitting: 5 of 30",
+        "Note: This will take about 80 seconds more.",
+    ]

@@ -14,6 +14,7 @@ _abandoned: ContextVar[threading.Event | None] = ContextVar("work_abandoned", de
 _QUIET_START_SECONDS = 1.0
 _LOG_EVERY_SECONDS = 10.0
 _SECONDS_TO_JUDGE_BY, _SECONDS_WORTH_A_NOTICE = 3.0, 60.0
+_SECONDS_THAT_DWARF_A_START = 180.0
 
 
 @contextmanager
@@ -45,27 +46,31 @@ def _stop_if_abandoned(steps: int = 1) -> None:
 
 @contextmanager
 def track(
-    description: str, total: int | None = None, done: int = 0
+    description: str, total: int | None = None, done: int = 0, lap: int = 1
 ) -> Iterator[Callable[..., None]]:
     """Yield `advance(steps=1)`. Only the outermost piece of work is shown, and only if slow.
 
-    `done` steps were finished earlier, and say nothing about the speed.
+    `done` steps were finished earlier, and say nothing about the speed. Where steps differ, `lap`
+    is how many of them make one round of like work. The first round then also pays for starting.
     """
     if not _enabled.get():
         yield _stop_if_abandoned
         return
     with ExitStack() as stack:
         stack.enter_context(shown(False))
-        yield _Display(stack, description, total, done).advance
+        yield _Display(stack, description, total, done, lap).advance
 
 
 class _Display:
     """A bar on a terminal, and otherwise a line now and then. Long work is announced on both."""
 
-    def __init__(self, stack: ExitStack, description: str, total: int | None, done: int) -> None:
+    def __init__(
+        self, stack: ExitStack, description: str, total: int | None, done: int, lap: int
+    ) -> None:
         self.stack, self.description, self.total = stack, description, total
         self.done = self.done_before = done
         self.started = self.logged = time.monotonic()
+        self.lap, self.lap_ends = lap, [self.started]
         self.announced = False
         self.draw: Callable[[int], None] | None = None
 
@@ -88,8 +93,15 @@ class _Display:
 
     def _seconds_left(self, now: float) -> float | None:
         spent, steps = now - self.started, self.done - self.done_before
+        if self.lap > 1 and steps >= self.lap * len(self.lap_ends):
+            self.lap_ends.append(now)
         if not self.total or not steps or spent < _SECONDS_TO_JUDGE_BY:
             return None
+        if self.lap > 1:  # the later half of the rounds
+            ends = self.lap_ends[(len(self.lap_ends) - 1) // 2 :]
+            spent, steps = ends[-1] - ends[0], self.lap * (len(ends) - 1)
+            if len(self.lap_ends) < 3 and spent < _SECONDS_THAT_DWARF_A_START:
+                return None
         return spent / steps * max(self.total - self.done, 0)
 
 

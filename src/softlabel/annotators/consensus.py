@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from softlabel import targets
+from softlabel._device import takes_device
 from softlabel._progress import say
 from softlabel._types import Array
 from softlabel.annotators.annotator_table import annotator_table
@@ -140,6 +141,7 @@ class Consensus:
             )
 
 
+@takes_device
 def consensus(
     data: Data,
     method: str = "auto",
@@ -148,6 +150,7 @@ def consensus(
     embed: str | None = None,
     pretrained: bool = False,
     random_state: int = 0,
+    device: str | None = None,
 ) -> Consensus:
     """Find each item's right label, trusting each annotator as far as their votes bear out.
 
@@ -167,6 +170,7 @@ def consensus(
         embed: A pretrained model for text or image columns: a hub name or a folder.
         pretrained: Use a recommended model wherever `embed` gives none. It is downloaded.
         random_state: The seed of the folds and of the votes that are held out.
+        device: Where pretrained models run during this call, such as "cpu", "cuda:1" or "mps".
 
     Examples:
         >>> truth = ["cat", "dog"] * 10

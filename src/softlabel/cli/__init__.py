@@ -14,6 +14,7 @@ from typing import Any
 
 from cyclopts import App, CycloptsError, Parameter
 
+from softlabel._device import on_device
 from softlabel._progress import shown
 from softlabel._route import command_line
 from softlabel._version import __version__
@@ -77,7 +78,8 @@ def _run(arguments: list[str]) -> None:
     check_paths(command.__name__, bound)
     if "run" in bound.signature.parameters:  # each of its fits has one core, also on a Mac
         os.environ.setdefault("VECLIB_MAXIMUM_THREADS", "1")
-    command(*bound.args, **bound.kwargs)
+    with on_device(bound.arguments.get("device")):
+        command(*bound.args, **bound.kwargs)
 
 
 def _explanation(error: BaseException) -> str | None:

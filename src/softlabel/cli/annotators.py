@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from softlabel.cli.data_options import DataFlags, load_data
-from softlabel.cli.flags import Embed, Overwrite, Pretrained, Seed, TableOutput
+from softlabel.cli.flags import Device, Embed, Overwrite, Pretrained, Seed, TableOutput
 from softlabel.cli.output import note
 
 
@@ -18,6 +18,7 @@ def annotators(
     embed: Embed = None,
     pretrained: Pretrained = False,
     seed: Seed = 0,
+    device: Device = None,
     overwrite: Overwrite = False,
     flags: DataFlags | None = None,
 ) -> None:

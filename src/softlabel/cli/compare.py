@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 from softlabel._text import quoted
 from softlabel.cli.data_options import DataFlags, load_data
-from softlabel.cli.flags import AllowDrift, AllowSeen, Embed, Overwrite, Pretrained, Switch
+from softlabel.cli.flags import AllowDrift, AllowSeen, Device, Embed, Overwrite, Pretrained, Switch
 from softlabel.cli.later_data import read_like
 from softlabel.cli.output import publish
 from softlabel.cli.run_options import RunFlags, names_in
@@ -33,6 +33,7 @@ def compare(
     json: Switch = False,
     allow_seen: AllowSeen = False,
     allow_drift: AllowDrift = False,
+    device: Device = None,
     overwrite: Overwrite = False,
     run: RunFlags | None = None,
     flags: DataFlags | None = None,

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from softlabel.cli.data_options import DataFlags, load_data
-from softlabel.cli.flags import Embed, Overwrite, Pretrained, Seed, TableOutput
+from softlabel.cli.flags import Device, Embed, Overwrite, Pretrained, Seed, TableOutput
 from softlabel.cli.output import note, suggest
 
 
@@ -17,6 +17,7 @@ def consensus(
     embed: Embed = None,
     pretrained: Pretrained = False,
     seed: Seed = 0,
+    device: Device = None,
     overwrite: Overwrite = False,
     flags: DataFlags | None = None,
 ) -> None:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from softlabel.cli.data_options import DataFlags, load_data, told
-from softlabel.cli.flags import OptionalTable, Overwrite, Switch
+from softlabel.cli.flags import Device, OptionalTable, Overwrite, Switch
 from softlabel.cli.later_data import check_joined, later_options, path_of
 from softlabel.cli.output import publish, suggest
 
@@ -16,6 +16,7 @@ def estimate(
     output: OptionalTable = None,
     report: list[Path] | None = None,
     json: Switch = False,
+    device: Device = None,
     overwrite: Overwrite = False,
     flags: DataFlags | None = None,
 ) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from softlabel.cli.data_options import DataFlags, open_data
-from softlabel.cli.flags import AllowDrift, AllowSeen, Overwrite, Switch
+from softlabel.cli.flags import AllowDrift, AllowSeen, Device, Overwrite, Switch
 from softlabel.cli.later_data import check_reports, later_options, read_votes, voted_chunks
 from softlabel.cli.output import publish
 from softlabel.io.notes import tell
@@ -25,6 +25,7 @@ def evaluate(
     allow_seen: AllowSeen = False,
     allow_drift: AllowDrift = False,
     per_annotator: Switch = False,
+    device: Device = None,
     overwrite: Overwrite = False,
     flags: DataFlags | None = None,
 ) -> None:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from softlabel.cli.data_options import DataFlags
-from softlabel.cli.flags import AllowDrift, Overwrite, Switch
+from softlabel.cli.flags import AllowDrift, Device, Overwrite, Switch
 from softlabel.cli.later_data import check_reports, input_chunks, later_options, voted_chunks
 from softlabel.cli.output import note, publish
 from softlabel.errors import InputError
@@ -17,6 +17,7 @@ def explain(
     report: list[Path] | None = None,
     json: Switch = False,
     allow_drift: AllowDrift = False,
+    device: Device = None,
     overwrite: Overwrite = False,
     flags: DataFlags | None = None,
 ) -> None:

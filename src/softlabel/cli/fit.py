@@ -9,6 +9,7 @@ from cyclopts import Parameter
 from softlabel.cli.data_options import DataFlags
 from softlabel.cli.flags import (
     Coverage,
+    Device,
     Embed,
     MaxError,
     Output,
@@ -45,6 +46,7 @@ def fit(
     max_error: MaxError = None,
     threshold: Threshold = None,
     recall: Recall = None,
+    device: Device = None,
     overwrite: Overwrite = False,
     flags: DataFlags | None = None,
 ) -> None:

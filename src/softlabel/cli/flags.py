@@ -71,6 +71,10 @@ Embed = Annotated[
     str | None,
     Parameter(help="A pretrained model for text or image columns: a hub name or a folder."),
 ]
+Device = Annotated[
+    str | None,
+    Parameter(help="Where pretrained models run: cpu, cuda, cuda:1 or mps. By default, any GPU."),
+]
 Pretrained = Annotated[
     Switch, Parameter(help="Download and use a recommended model for each text and image column.")
 ]

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from softlabel._progress import track
 from softlabel.cli.data_options import DataFlags
 from softlabel.cli.paths import check_writable
 from softlabel.io.notes import tell
@@ -28,7 +29,7 @@ def input_chunks(source: str, options: "DataOptions") -> Iterator["Inputs"]:
     from softlabel.data.reading.whole import read_inputs
 
     if is_large_folder(source):
-        return noted(read_input_chunks(source, options))
+        return _tracked(read_input_chunks(source, options))
     return noted([read_inputs(path_of(source), options)])
 
 
@@ -37,7 +38,7 @@ def voted_chunks(source: str, options: "DataOptions", model: "Model") -> Iterato
     from softlabel.data.reading.chunks import is_large_folder, read_chunks
 
     if is_large_folder(source) and not options.has_questions:
-        return noted(read_chunks(source, options, model.labels))
+        return _tracked(read_chunks(source, options, model.labels))
     return noted([read_votes(source, options, model)])
 
 
@@ -79,6 +80,14 @@ def noted(chunks: Iterable[_Chunk]) -> Iterator[_Chunk]:
     for chunk in chunks:
         tell(chunk.notes)
         yield chunk
+
+
+def _tracked(chunks: Iterable[_Chunk]) -> Iterator[_Chunk]:
+    """One bar for a folder's chunks. A lone file shows the progress of its own batches."""
+    with track("Predicting, items") as advance:
+        for chunk in noted(chunks):
+            yield chunk
+            advance(len(chunk.ids))
 
 
 def path_of(source: str) -> Path:

@@ -6,6 +6,7 @@ from softlabel.cli.data_options import DataFlags, print_notes
 from softlabel.cli.flags import (
     AllowDrift,
     Coverage,
+    Device,
     KeptRules,
     MaxError,
     Overwrite,
@@ -30,6 +31,7 @@ def predict(
     recall: Recall = None,
     rules: KeptRules = True,
     allow_drift: AllowDrift = False,
+    device: Device = None,
     overwrite: Overwrite = False,
     flags: DataFlags | None = None,
 ) -> None:

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from softlabel.cli.data_options import DataFlags, open_data, told
-from softlabel.cli.flags import AllowDrift, Embed, Overwrite, Pretrained, Seed, TableOutput
+from softlabel.cli.flags import AllowDrift, Device, Embed, Overwrite, Pretrained, Seed, TableOutput
 from softlabel.cli.later_data import check_joined, later_options, path_of
 from softlabel.cli.output import note
 from softlabel.errors import InputError
@@ -24,6 +24,7 @@ def review(
     pretrained: Pretrained = False,
     seed: Seed = 0,
     allow_drift: AllowDrift = False,
+    device: Device = None,
     overwrite: Overwrite = False,
     flags: DataFlags | None = None,
 ) -> None:

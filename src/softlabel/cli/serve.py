@@ -3,7 +3,16 @@
 import socket
 from pathlib import Path
 
-from softlabel.cli.flags import AllowDrift, Coverage, KeptRules, MaxError, Recall, Switch, Threshold
+from softlabel.cli.flags import (
+    AllowDrift,
+    Coverage,
+    Device,
+    KeptRules,
+    MaxError,
+    Recall,
+    Switch,
+    Threshold,
+)
 from softlabel.cli.output import note
 from softlabel.errors import InputError, import_extra
 
@@ -21,6 +30,7 @@ def serve(
     rules: KeptRules = True,
     allow_drift: AllowDrift = False,
     per_annotator: Switch = False,
+    device: Device = None,
 ) -> None:
     """Answer requests for a model's predictions over HTTP, until Ctrl-C.
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from softlabel._device import takes_device
 from softlabel._types import Array
 from softlabel.annotators.judged import AllItems
 from softlabel.data import Data
@@ -33,7 +34,8 @@ _MOST_INPUTS, _MOST_LEVELS, _BLOCK_ROWS = 50, 10, 20_000
 _MOST_TAUGHT = 0.05
 
 
-def estimate(data: Data, model: Any = None) -> pl.DataFrame:
+@takes_device
+def estimate(data: Data, model: Any = None, *, device: str | None = None) -> pl.DataFrame:
     """Each label's share of the votes that people would give to all the items, voted on or not.
 
     The columns are `label`, `share`, and the `low` and `high` ends of a 95% interval. The voted
@@ -44,6 +46,7 @@ def estimate(data: Data, model: Any = None) -> pl.DataFrame:
         data: What `sl.read` gives for all the items, with or without `judges=`.
         model: A model whose predictions help. The items that it learned from are no part of the
             sample.
+        device: Where pretrained models run during this call, such as "cpu", "cuda:1" or "mps".
 
     Examples:
         >>> truth = ["cat", "cat", "cat", "dog"] * 100

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from softlabel._device import takes_device
 from softlabel._types import Array
 from softlabel.data import Data
 from softlabel.data.dataset import check_is_data
@@ -77,6 +78,7 @@ class Evaluation(Rendered, Mapping[str, Any]):
         return self.to_dict()
 
 
+@takes_device
 def evaluate(
     model_or_predictions: Any,
     data: Data,
@@ -85,6 +87,7 @@ def evaluate(
     allow_seen: bool = False,
     allow_drift: bool = False,
     per_annotator: bool = False,
+    device: str | None = None,
 ) -> Evaluation:
     """Score predictions on items with votes: overall, for each label, and with 95% intervals.
 
@@ -100,6 +103,7 @@ def evaluate(
         allow_drift: Go on even if the inputs are plainly unlike those of training.
         per_annotator: Score each person's own answer by the prediction for them, and set that
             against one prediction for all. It takes a model that was trained with this keyword.
+        device: Where pretrained models run during this call, such as "cpu", "cuda:1" or "mps".
 
     Examples:
         >>> data = sl.read(pl.DataFrame({"cat": [3, 1], "dog": [1, 3]}), labels="cat,dog")

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from softlabel import matrices, metrics
+from softlabel._device import takes_device
 from softlabel._progress import track
 from softlabel._types import Array
 from softlabel.columns import drift
@@ -86,8 +87,13 @@ class Explanation(Rendered):
         return self.to_dict()
 
 
+@takes_device
 def explain(
-    model: Any, data: Data | Inputs | None = None, *, allow_drift: bool = False
+    model: Any,
+    data: Data | Inputs | None = None,
+    *,
+    allow_drift: bool = False,
+    device: str | None = None,
 ) -> Explanation:
     """Show which input columns matter to a model, and which words push toward each label.
 
@@ -98,6 +104,7 @@ def explain(
         data: Items from `sl.read`, best ones that the model has not seen. Each column is shuffled
             among them. Without them, each column is varied in an otherwise typical item.
         allow_drift: Go on even if the inputs are plainly unlike those of training.
+        device: Where pretrained models run during this call, such as "cpu", "cuda:1" or "mps".
     """
     fitted = model_in(model)
     if fitted is None:

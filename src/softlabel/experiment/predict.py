@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from softlabel._progress import track
 from softlabel._types import Array, Matrix
 from softlabel.data import Data, DataOptions, Inputs
 from softlabel.data.labels import over_labels
@@ -159,28 +158,26 @@ class Predictions:
     def tables(self, chunks: Iterable[Inputs]) -> Iterator[pl.DataFrame]:
         """A table for each chunk. Before the last, it stops if the file is unlike training."""
         model = self.model
-        with track("Predicting, items") as advance:
-            for inputs, following in pairwise(chain(chunks, [None])):
-                assert inputs is not None
-                predicted = predict_each(model, inputs.X, len(inputs.ids), self.allow_drift)
-                far = self.watch.far_items(inputs.X, len(inputs.ids))
-                ids, names = inputs.ids, None
-                if inputs.asked is None:
-                    decided = model.apply_rules(predicted, far)
-                else:
-                    rows, names, groups = inputs.asked
-                    asked = Asked(rows.to_numpy(), names.to_list(), groups.to_list())
-                    decided = decide_for_people(model, inputs.X, predicted, asked)
-                    ids = [ids[row] for row in rows]
-                    self.strangers |= strangers(model, asked.names)
-                self.items += len(ids)
-                if following is None:
-                    self.watch.conclude()
-                for question, one in decided.items():
-                    self.in_sets[question] += 0 if one.sets is None else int(one.sets.sum())
-                    self.deferred[question] += 0 if one.deferred is None else one.deferred.sum()
-                yield decision_table(ids, decided, model.is_multi_label, names)
-                advance(len(inputs.ids))
+        for inputs, following in pairwise(chain(chunks, [None])):
+            assert inputs is not None
+            predicted = predict_each(model, inputs.X, len(inputs.ids), self.allow_drift)
+            far = self.watch.far_items(inputs.X, len(inputs.ids))
+            ids, names = inputs.ids, None
+            if inputs.asked is None:
+                decided = model.apply_rules(predicted, far)
+            else:
+                rows, names, groups = inputs.asked
+                asked = Asked(rows.to_numpy(), names.to_list(), groups.to_list())
+                decided = decide_for_people(model, inputs.X, predicted, asked)
+                ids = [ids[row] for row in rows]
+                self.strangers |= strangers(model, asked.names)
+            self.items += len(ids)
+            if following is None:
+                self.watch.conclude()
+            for question, one in decided.items():
+                self.in_sets[question] += 0 if one.sets is None else int(one.sets.sum())
+                self.deferred[question] += 0 if one.deferred is None else one.deferred.sum()
+            yield decision_table(ids, decided, model.is_multi_label, names)
 
     def notes(self) -> list[str]:
         """What each rule did to these items, and to the held-out ones."""

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from softlabel import targets
+from softlabel._device import takes_device
 from softlabel._progress import say
 from softlabel._text import unused
 from softlabel._types import Array
@@ -47,6 +48,7 @@ _REASONS = _NO_VOTES, _DISAGREE, _AMBIGUOUS, _TOO_FEW, _SETTLED
 def review(data: Any, *, format: Literal["label-studio"], **others: Any) -> Tasks: ...
 @overload
 def review(data: Any, *, format: Literal["table"] = "table", **others: Any) -> pl.DataFrame: ...
+@takes_device
 def review(
     data: Any,
     *,
@@ -59,6 +61,7 @@ def review(
     embed: str | None = None,
     pretrained: bool = False,
     allow_drift: bool = False,
+    device: str | None = None,
     **data_options: Any,
 ) -> pl.DataFrame | Tasks:
     """List the items of `data` that are most worth more votes, most urgent first.
@@ -86,6 +89,7 @@ def review(
         embed: As in `sl.train`.
         pretrained: As in `sl.train`.
         allow_drift: Go on even if the inputs are plainly unlike those of the model's training.
+        device: Where pretrained models run during this call, such as "cpu", "cuda:1" or "mps".
         **data_options: How to read a file or frame, where it differs from the model's training.
     """
     if format not in FORMATS:

@@ -41,10 +41,13 @@ def run_all(
     waiting = {i: jobs[i] for i in _split_by_split(jobs) if i not in results}
     if waiting:
         finished = _on_cluster(waiting, scheduler) if scheduler else _on_cores(waiting, n_jobs)
+        splits = {(id(data), trial.partition) for data, trial in jobs}
         with (
             _handling(signal.SIGTERM, _exit),
             closing(finished),
-            _progress.track("Fitting", len(jobs), len(results)) as advance,
+            _progress.track(
+                "Fitting", len(jobs), len(results), len(jobs) // len(splits)
+            ) as advance,
         ):
             for i, result in finished:
                 results[i] = result
