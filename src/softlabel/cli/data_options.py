@@ -31,6 +31,7 @@ class DataFlags:
         items: A survey: each row is a respondent, and each of these columns an item: A..B or 3..12.
         multi_label: An annotator may tick several labels, so each label is a yes/no question.
         annotator: The column that says who cast each vote.
+        annotator_group: The column that says which group each annotator is in; or NAME=GROUP,...
         judges: Language models, whose answers are no votes: names in the --annotator column, or
             columns of answers, here or in --join.
         id: The column, or columns, that identify an item. Rows that share an id are one item.
@@ -61,6 +62,7 @@ class DataFlags:
     items: _Names = None
     multi_label: Annotated[bool, Parameter(negative=(), show_default=False)] = False
     annotator: str | None = None
+    annotator_group: str | None = None
     judges: _Names = None
     id: _Names = None
     group: str | None = None

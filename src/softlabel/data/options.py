@@ -37,6 +37,7 @@ class DataOptions:
     items: tuple[str, ...] = ()
     multi_label: bool = False
     annotator: str | None = None
+    annotator_group: str | None = None  # a column, or NAME=GROUP pairs
     id: tuple[str, ...] = ()
     group: str | None = None
     features: tuple[str, ...] = ()
@@ -68,6 +69,7 @@ class DataOptions:
     joined_columns: tuple[str, ...] = ()
     trained_where: tuple[str, ...] = ()  # which selects no rows of a later file
     trained_judges: tuple[str, ...] = ()  # which a later file may lack
+    trained_annotator_group: str | None = None  # and so may this
 
     def __post_init__(self) -> None:
         tidy: dict[str, Any] = {
@@ -76,6 +78,7 @@ class DataOptions:
         }
         for name in ("vote", "annotator", "group", "sheet"):
             tidy[name] = None if getattr(self, name) is None else str(getattr(self, name))
+        tidy["annotator_group"] = _column_or_pairs(self.annotator_group)
         for name in ("where", "trained_where"):  # a condition has commas of its own
             given = getattr(self, name) or ()
             tidy[name] = (given,) if isinstance(given, str) else tuple(map(str, given))
@@ -136,7 +139,9 @@ class DataOptions:
     @property
     def named_columns(self) -> tuple[str, ...]:
         """Every column that the options mention, which helps to find a file's header."""
+        of_people = self.annotator_group or self.trained_annotator_group or "="
         singles = [name for name in (self.annotator, self.group) if name]
+        singles += [of_people] * ("=" not in of_people)
         listed = (*self.vote_columns, *self.id, *self.ignore, *self.given_inputs, *self.survey)
         singles += [re.split("!?=", condition)[0].strip() for condition in self.where]
         ends = [end for name in listed for end in {name, *name.split("..")}]
@@ -219,6 +224,13 @@ def _sides(value: Any) -> dict[str, str]:
             "answer_a=a,answer_b=b. A side may have several columns, if the other has as many."
         )
     return dict(pairs)
+
+
+def _column_or_pairs(value: Any) -> str | None:
+    if isinstance(value, Mapping):
+        pairs = (f"{name}={group}".replace('"', '""') for name, group in value.items())
+        return ",".join(f'"{pair}"' for pair in pairs) or None
+    return None if value is None else str(value)
 
 
 def _pairs(value: Any) -> dict[str, str]:

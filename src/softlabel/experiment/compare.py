@@ -22,11 +22,13 @@ from softlabel.experiment.comparison import Comparison
 from softlabel.experiment.contenders import contenders, for_targets, twins
 from softlabel.experiment.holdout import FixedTest, new_items
 from softlabel.experiment.runner import run_all
+from softlabel.experiment.single_votes import single_votes
 from softlabel.experiment.splits import Gold, Partition, partitions_of, scored_questions
 from softlabel.experiment.trial import Trial
 from softlabel.pretrained.frozen import advice, request
 from softlabel.results.outcomes import Result, first_error
-from softlabel.results.scores import DatasetComparison
+from softlabel.results.scores import PERSONAL, PERSONAL_SUFFIX, PRIOR, DatasetComparison
+from softlabel.training.per_annotator import check_size
 
 _EXAMPLE_ITEMS = 6
 # Keeps the splits of one random_state apart from those of the next.
@@ -57,6 +59,7 @@ def compare(
     test: Any = None,
     allow_seen: bool = False,
     allow_drift: bool = False,
+    per_annotator: bool = False,
 ) -> Comparison:
     """Find out whether keeping the votes beats the majority vote, and which method does best.
 
@@ -94,6 +97,8 @@ def compare(
             Items and groups that `data` has too are left out.
         allow_seen: Score those test items too.
         allow_drift: Go on even if the test items' inputs are plainly unlike those of `data`.
+        per_annotator: Score each person's own answer on the test items. Each method is then scored
+            twice: with one prediction for all, and with a view for each annotator.
     """
     metrics.named(metric)
     if folds is not None and test_size != _TEST_SIZE:
@@ -111,6 +116,8 @@ def compare(
         what = "Expert labels belong" if test is None else "A fixed test set belongs"
         raise InputError(f"{what} to one data set. Compare on each in turn.")
     tested = datasets if test is None else [_dataset(test)]
+    if per_annotator:
+        _check_people([*datasets, *tested], gold)
     truth = None if gold is None else _gold(gold, tested[0])
     entrants = for_targets(entrants, _targets(target, datasets, truth is not None))
     if (embed := request(embed, pretrained)) is not None:
@@ -128,10 +135,15 @@ def compare(
         new = new_items(datasets[0], tested[0], embed, allow_seen, allow_drift)
         truth = truth and {question: own[new] for question, own in truth.items()}
         partitions = [FixedTest.of(datasets[0], tested[0].take(new), truth, seeds[0])]
-    outlines = [_outline(one, partitions, len(goals), truth) for one in datasets]
+    outlines = [_outline(one, partitions, len(goals), truth, per_annotator) for one in datasets]
     trials = [
         Trial(
-            entrant.recipe, partition, 0 if n else _EXAMPLE_ITEMS, target=entrant.target, gold=truth
+            entrant.recipe,
+            partition,
+            0 if n else _EXAMPLE_ITEMS,
+            target=entrant.target,
+            gold=truth,
+            per_annotator=per_annotator,
         )
         for entrant in entrants.values()
         for n, partition in enumerate(partitions)
@@ -139,12 +151,20 @@ def compare(
     jobs = [(one, trial) for one in datasets for trial in trials]
     finished = iter(run_all(jobs, n_jobs=n_jobs, cache=cache, scheduler=scheduler))
     found = {
-        one.name: _filled(one, {name: [next(finished) for _ in partitions] for name in entrants})
+        one.name: {name: [next(finished) for _ in partitions] for name in entrants}
         for one in outlines
     }
+    kinds = {name: entrant.trained_on for name, entrant in entrants.items()}
+    keywords = {name: one.keywords for name, one in entrants.items() if one.method}
+    for name in [name for name, kind in kinds.items() if per_annotator and kind != PRIOR]:
+        kinds[personal := name + PERSONAL_SUFFIX] = PERSONAL
+        if name in keywords:
+            keywords[personal] = keywords[name] | {"per_annotator": True}
+        for own in found.values():
+            own[name], own[personal] = map(list, zip(*map(Result.apart, own[name]), strict=True))
     return Comparison(
-        datasets=found,
-        methods={name: entrant.trained_on for name, entrant in entrants.items()},
+        datasets={one.name: _filled(one, found[one.name]) for one in outlines},
+        methods=kinds,
         twins=twins(entrants),
         tuned=[name for name, entrant in entrants.items() if entrant.recipe.grid],
         metrics=goals,
@@ -154,9 +174,18 @@ def compare(
         random_state=int(random_state),
         calibrated=calibrate,
         test_name=None if test is None else tested[0].name,
-        keywords={name: one.keywords for name, one in entrants.items() if one.method},
+        keywords=keywords,
+        per_annotator=per_annotator,
         expert_labels=None if truth is None else count_labels(truth),
     )
+
+
+def _check_people(datasets: list[Data], gold: Any) -> None:
+    if gold is not None:
+        raise InputError("--gold and --per-annotator each say what is scored. Give only one.")
+    for data in datasets:
+        check_annotators(data)
+        check_size(data)
 
 
 def _targets(given: Any, datasets: list[Data], has_gold: bool) -> list[str]:
@@ -214,13 +243,14 @@ def _dataset(given: Any) -> Data:
 
 
 def _outline(
-    data: Data, partitions: list[Partition], n_metrics: int, gold: Gold | None
+    data: Data, partitions: list[Partition], n_metrics: int, gold: Gold | None, per_annotator: bool
 ) -> DatasetComparison:
     """All that is known before any fit. This is also where a split that cannot work is refused."""
     sizes = [len(partition.rows(data)[1]) for partition in partitions]
     lowest, examples = [], None
     for partition in partitions:
         train, test = partition.parts(data, gold)
+        test = single_votes(test)[0] if per_annotator else test
         asked = scored_questions(train, test)
         lowest.append({q: metrics.lowest_error_probability(test[q].y) for q in asked})
         examples = examples or {q: test[q].take(slice(_EXAMPLE_ITEMS)) for q in asked}
@@ -248,7 +278,9 @@ def _outline(
             lowest_error=[each[question] for each in lowest],
             example_ids=examples[question].ids,
             example_truth=examples[question].y.tolist(),
-            estimated_lowest=estimated_lowest(voted[question].counts if gold is None else None),
+            estimated_lowest=estimated_lowest(
+                None if gold or per_annotator else voted[question].counts
+            ),
         )
         for question in always
     }

@@ -12,6 +12,7 @@ from softlabel._progress import say
 from softlabel._types import Array
 from softlabel.data import Data, DataOptions, Inputs
 from softlabel.data.options import recalled
+from softlabel.data.people import with_names
 from softlabel.data.reading.whole import read_inputs, read_with
 from softlabel.data.tables.opening import open_with
 from softlabel.errors import InputError, InputWarning
@@ -44,6 +45,7 @@ def _holds_votes(source: Any, options: DataOptions, *, are_named: bool) -> bool:
             return bool(len(read_with(source, options).y))
         except InputError:
             return False
+    options = with_names(table, options, needs_votes=False)
     present = [table.frame[name] for name in map(table.lookup, options.vote_columns) if name]
     if not present:
         return are_named

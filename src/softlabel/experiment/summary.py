@@ -12,6 +12,7 @@ from softlabel.crowd.bayes_error import estimated_lowest, lowest_fields
 from softlabel.data.dataset import Data
 from softlabel.experiment.leans import leans
 from softlabel.metrics import lowest_error_probability
+from softlabel.opinions.sides import sides as divisions
 from softlabel.targets import is_top, top_shares
 
 
@@ -55,6 +56,7 @@ def summarize(data: Data) -> dict[str, Any]:
         "lowest_error_probability": float(lowest_error_probability(data.y)),
         **lowest_fields(estimated_lowest(data.counts)),
         **({"sides": sides} if (sides := leans(data)) else {}),
+        **divisions(data),
         "notes": data.notes,
     }
 

@@ -10,6 +10,7 @@ from softlabel.columns.checking import take
 from softlabel.columns.model_inputs import ModelInputs
 from softlabel.columns.repeats import split_groups
 from softlabel.data import Data
+from softlabel.data.people import remembered
 from softlabel.data.scale import scale_of
 from softlabel.errors import InputWarning
 from softlabel.estimators import registry
@@ -86,7 +87,7 @@ def _whole(
         inputs=inputs.remembering(data.X, data.groups),
         heads=data.each(head_of),
         method=registry.name_of(estimator),
-        data_options=data.options.to_dict(),
+        data_options=remembered(data.options),
     )
 
 

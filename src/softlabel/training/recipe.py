@@ -15,6 +15,7 @@ from softlabel._progress import say
 from softlabel.columns.checking import take
 from softlabel.columns.repeats import split_groups
 from softlabel.data import Data
+from softlabel.data.people import remembered
 from softlabel.data.scale import numbered_columns, scale_of
 from softlabel.errors import InputError
 from softlabel.estimators import registry
@@ -145,7 +146,7 @@ class Recipe:
             groups, votes = (take(part, choice.rows) for part in whole)
             held_out = HeldOut.of(choice.held_out, choice.shares, groups, votes, choice.rows)
             model = model.with_head(calibration=choice.calibration, held_out=held_out)
-        adopt(fitted, replace(model, data_options=data.options.to_dict() or None))
+        adopt(fitted, replace(model, data_options=remembered(data.options) or None))
         return fitted
 
     def _scores_alone(self, data: Data) -> Choice | None:

@@ -20,6 +20,7 @@ from softlabel._types import Array
 from softlabel.columns.kinds import TypedFrame
 from softlabel.columns.repeats import item_hashes, items_across_groups_error
 from softlabel.data import Data, DataOptions
+from softlabel.data.people import remembered
 from softlabel.data.scale import scale_of
 from softlabel.errors import InputError
 from softlabel.estimators.base import adopt
@@ -71,7 +72,7 @@ def fit_stream(
                 _train_pass(model, training, number, rng)
         scale = scale_of(model.model_.labels[""], options)
         whole = model.model_.with_head(prior=prior, scale=scale)
-        adopt(model, replace(whole, data_options=options.to_dict()))
+        adopt(model, replace(whole, data_options=remembered(options)))
         if calibrate:
             _calibrate(model, held_out, rng)
         if held_out:

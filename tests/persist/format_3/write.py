@@ -25,6 +25,7 @@ CASES = {
     "embedded": "--vote spam --features size --image photo --pretrained --method sa-bfgs",
     "rules": "--vote grade --features size,colour --method sa-bfgs --coverage 0.8 --max-error 0.4 "
     "--threshold high=0.4 --recall low=0.7",
+    "views": "--annotators spam,other --features size --method sa-bfgs --no-tune --per-annotator",
 }
 
 
@@ -79,6 +80,8 @@ if __name__ == "__main__":
         for name in sys.argv[1:]:
             stem, train, frame = FOLDER / name, Path(scratch, "train.csv"), rows(120, seed=0)
             frame = with_replies(frame) if "--sides" in CASES[name] else frame
+            if name == "views":  # a second annotator, who sees it the other way round
+                frame = frame.with_columns(other=np.where(frame["size"] < 18, "yes", "no"))
             has_photos = "--image" in CASES[name]
             (with_photos(frame[:30], Path(scratch), 30) if has_photos else frame).write_csv(train)
             run(f"fit '{train}' {CASES[name]} -o '{stem}.slm' --overwrite")

@@ -89,13 +89,17 @@ def read_chunks(
 
 
 def read_input_chunks(
-    folder: Folder, options: DataOptions, *, chunk_rows: int | None = None
+    folder: Folder,
+    options: DataOptions,
+    *,
+    chunk_rows: int | None = None,
+    per_annotator: bool = False,
 ) -> Iterator[Inputs]:
     """The inputs of every item of a folder, in order."""
     told: set[str] = set()
     for table, first in _tables(folder, options, chunk_rows):
         if settled := settle(table, options, needs_votes=False, first=first):
-            inputs = table_inputs(*settled)
+            inputs = table_inputs(*settled, options if per_annotator else None)
             stop_at_doubts(inputs.notes, options.allow)
             yield inputs._replace(notes=untold(inputs.notes, told))
 
@@ -108,7 +112,11 @@ def _survey(
     are_columns, are_shares, dropped = False, False, 0
     n_items, summed, extremes = 0, 0.0, set[float]()
     for table, _ in _tables(folder, options, chunk_rows, votes_only=True):
-        if (settled := settle(table, replace(options, group=None), needs_votes=True)) is None:
+        if (
+            settled := settle(
+                table, replace(options, group=None, annotator_group=None), needs_votes=True
+            )
+        ) is None:
             continue
         main, resolved = settled
         options = replace(options, count_column=resolved.count_column)

@@ -15,6 +15,7 @@ from softlabel.data.guessing.proposal import SHAPES
 from softlabel.data.hints import flag
 from softlabel.data.items import Items, gather_items, id_text, row_items
 from softlabel.data.options import DataOptions
+from softlabel.data.people import group_column, with_names
 from softlabel.data.tables import tool_options
 from softlabel.data.tables.joining import Side, open_joined, source_column
 from softlabel.data.tables.survey import as_single_votes
@@ -62,7 +63,8 @@ def settle(
         items = gather_items(table, options.id, allow_empty=not (options.vote or options.questions))
     else:
         items = _unrelated_items(table, rows, first)
-    singles = filter(None, (options.annotator, options.count_column))
+    of_people = group_column(table, options) if needs_votes else None
+    singles = filter(None, (options.annotator, of_people, options.count_column))
     main = Side(table, items, (*options.vote_columns, *options.id, *singles))
     if own and options.judges and options.id and all(name in whole for name in options.id):
         ids = id_text(whole, options.id).drop_nulls().unique()
@@ -97,7 +99,10 @@ def resolve(table: Table, options: DataOptions, *, needs_votes: bool) -> DataOpt
 
     A later file may lack what only training needed: the annotator, the group, even the id.
     """
-    is_later = options.inputs is not None
+    is_later, options = (
+        options.inputs is not None,
+        with_names(table, options, needs_votes=needs_votes),
+    )
     if export := tool_options.recognise(table, next(iter(options.vote_columns), None)):
         options = tool_options.implied_options(table, export, options)
     changes: dict[str, Any] = dict.fromkeys(("labels", "annotators", "vote", "annotator"))
@@ -149,7 +154,7 @@ def _label_columns(table: Table, options: DataOptions) -> tuple[str, ...]:
 
 
 def _check_jobs(options: DataOptions) -> None:
-    for name in (*options.id, options.annotator, options.group):
+    for name in (*options.id, options.annotator, options.annotator_group, options.group):
         if name in options.vote_columns:
             raise InputError(
                 f"{name!r} holds votes, so it can have no other job. Check the options."
@@ -183,6 +188,7 @@ def _name_by_position(table: Table, options: DataOptions, *, needs_votes: bool) 
             ids = {f"join.{name}": name for name in options.id}
             layouts["the joined file's columns"] = [ids.get(n, n) for n in options.joined_columns]
         voting = (*options.vote_columns, options.annotator, options.count_column)
+        voting += (options.trained_annotator_group,)
         layouts["the columns of training without the votes"] = [
             name for name in options.columns if name not in voting
         ]

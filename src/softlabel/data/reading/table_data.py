@@ -23,6 +23,7 @@ from softlabel.data.grouping import group_names
 from softlabel.data.guessing.model_names import proposed_judges
 from softlabel.data.labels import choose_labels
 from softlabel.data.options import DataOptions
+from softlabel.data.people import asked_in, group_column, read_groups
 from softlabel.data.scale import in_scale_order
 from softlabel.data.tables.input_columns import InputColumns, choose_columns
 from softlabel.data.tables.joining import Side, open_joined
@@ -32,8 +33,11 @@ from softlabel.io.table import brief, counted, first_true, listing
 UNMATCHED = "no row in the joined file"
 
 
-def table_inputs(main: Side, options: DataOptions) -> Inputs:
-    """The inputs of a table's items, as `settle` gives those and the options."""
+def table_inputs(main: Side, options: DataOptions, asking: DataOptions | None = None) -> Inputs:
+    """The inputs of a table's items, as `settle` gives those and the options.
+
+    With `asking`, the options as they were given, also whose answer each row asks for.
+    """
     joined = open_joined(main, options)
     if joined is not None and joined.rows is not None and (absent := joined.rows < 0).any():
         raise InputError(
@@ -41,7 +45,8 @@ def table_inputs(main: Side, options: DataOptions) -> Inputs:
             f" ({counted(int(absent.sum()), 'such id')}). Add it, or name another file in --join."
         )
     columns = choose_columns([main, *filter(None, [joined])], options)
-    return Inputs(columns.frame, main.items.ids.to_list(), main.table.notes)
+    asked = None if asking is None else asked_in(main, asking)
+    return Inputs(columns.frame, main.items.ids.to_list(), main.table.notes, asked=asked)
 
 
 def table_data(
@@ -77,6 +82,10 @@ def table_data(
         cautions.note_text_ids(main, options)
         if not options.features:
             cautions.check_for_missing_labels(main, tally, columns.typed)
+    annotator_groups = read_groups(table, options, formats)
+    if is_first_reading:
+        column = group_column(table, options)
+        options = replace(options, annotator_group=None, trained_annotator_group=column)
     table.frame = table.frame.clear()  # in a long file, the raw cells outweigh all the rest
     own = judges.for_people(options, tally) if judges else options
     data, kept = voted_items(tally, main, own, known, absent)
@@ -102,6 +111,7 @@ def table_data(
         groups=None if columns.groups is None else columns.groups.gather(kept).to_numpy(),
         options=replace(options, vote_formats=formats),
         unvoted=unvoted,
+        annotator_groups=annotator_groups,
     )
     if judges:
         data = judges.attach(data)

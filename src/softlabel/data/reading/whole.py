@@ -12,6 +12,7 @@ from softlabel.data.dataset import (
 )
 from softlabel.data.guessing.proposal import ask_for_votes
 from softlabel.data.options import DataOptions
+from softlabel.data.people import check_groups
 from softlabel.data.reading.array_data import array_data, array_inputs
 from softlabel.data.reading.question_data import question_data
 from softlabel.data.reading.roles import VotesNotNamedError, settle
@@ -33,7 +34,8 @@ def read(source: Any, **options: Any) -> Data:
     The keywords are the command line's data options: `labels`, `vote`, `annotators`, `annotator`,
     `questions`, `items`, `multi_label`, `id`, `group`, `features`, `ignore`, `text`, `image`,
     `join`, `map`, `abstain`, `where`, `ordered`, `no_header`, `delimiter`, `decimal`, `date_order`,
-    `encoding`, `sheet`, `judges`, `sides` and `allow`. Whatever was guessed or left out is in the
+    `encoding`, `sheet`, `annotator_group`,
+    `judges`, `sides` and `allow`. Whatever was guessed or left out is in the
     result's `notes`. Warnings, and columns that are left out or become the group, are also raised
     as `InputWarning`.
 
@@ -68,6 +70,7 @@ def read_with(
             raise ask_for_votes(source, opened, options, _first_reading) from None
         del opened  # so that its cells can be freed
         data = _usable(main.table.name, table_data(main, options, known))
+    check_groups(data, options)
     check_notes(source, data.notes, options)
     data = with_sides(data) if options.inputs is None else data
     dropped = [] if options.has_questions else dropped_notes(data.dropped)
@@ -103,12 +106,16 @@ def _settled(
     return settled
 
 
-def read_inputs(source: Any, options: DataOptions) -> Inputs:
+def read_inputs(source: Any, options: DataOptions, *, per_annotator: bool = False) -> Inputs:
     """Read the inputs of every item, in order, whether or not the source holds votes."""
     opened = open_with(source, options, [])
     if not isinstance(opened, Table):
+        if per_annotator:
+            raise InputError("--per-annotator takes a table that names annotators, and not arrays.")
         return array_inputs(opened, options)
-    inputs = table_inputs(*_settled(opened, options, needs_votes=False))
+    inputs = table_inputs(
+        *_settled(opened, options, needs_votes=False), options if per_annotator else None
+    )
     stop_at_doubts(inputs.notes, options.allow)
     return inputs
 
