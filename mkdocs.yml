@@ -10,6 +10,7 @@ nav:
       - deciding.md
       - compare.md
       - annotators.md
+      - opinions.md
       - judges.md
       - review.md
       - methods.md

@@ -1,14 +1,14 @@
 """The table of annotators."""
 
-from itertools import compress
-
 import numpy as np
 import polars as pl
 
+from softlabel._types import Array
 from softlabel.crowd import habits
 from softlabel.crowd.accuracy import accuracies
 from softlabel.crowd.agreement import several_by_one
 from softlabel.crowd.crowd_fit import Fit
+from softlabel.crowd.panel import Panel
 from softlabel.crowd.pooled import pooled
 from softlabel.data import Data
 from softlabel.data.dataset import enum_of
@@ -16,7 +16,7 @@ from softlabel.data.items import categories
 from softlabel.opinions.groups import agree_with_own_group
 from softlabel.opinions.named_votes import NamedVotes
 
-_DECIMALS, _ENOUGH_CHECKED = 4, 100
+_DECIMALS, _ENOUGH_CHECKED, _FEWEST_TO_OUTVOTE = 4, 100, 3
 
 
 def annotator_table(data: Data, fit: Fit) -> pl.DataFrame:
@@ -31,11 +31,8 @@ def annotator_table(data: Data, fit: Fit) -> pl.DataFrame:
     toward, leaning = habits.leanings(panel)
     flags = habits.flags(fit, leaning)
     names = categories(votes["annotator"])
-    if data.annotator_groups:  # to side with one's own group is an opinion, and not carelessness
-        named = NamedVotes.of(data)
-        agrees = names.is_in([*compress(named.people, agree_with_own_group(named))]).to_numpy()
-        is_cleared = np.r_[agrees, False][: len(flags)] & np.isin(flags, habits.CARELESS)
-        flags = np.where(is_cleared, "", flags)
+    if data.annotator_groups:
+        flags = _within_groups(flags, NamedVotes.of(data), names)
     if (careless := np.isin(flags, habits.CARELESS)).any():
         # Beside someone who always says yes, everyone else would seem to lean toward no.
         toward_among_rest, among_rest = habits.leanings(panel.hiding(careless[panel.annotator]))
@@ -70,6 +67,27 @@ def annotator_table(data: Data, fit: Fit) -> pl.DataFrame:
     is_careless = pl.col("flag").is_in(habits.CARELESS).fill_null(False)
     order = [~is_careless, pl.col("flag").eq_missing(habits.TOO_FEW), "accuracy", "annotator"]
     return table.with_columns(pl.col(pl.Float64).round(_DECIMALS)).sort(order, nulls_last=True)
+
+
+def _within_groups(flags: Array, votes: NamedVotes, names: pl.Series) -> Array:
+    """To side with one's own group is an opinion, and not carelessness.
+
+    Opposed groups also blur what the team agrees on, so the careless are sought in each group too.
+    """
+    codes = pl.Series(votes.people).cast(pl.Enum(names)).to_physical().to_numpy()
+    theirs, group = flags[codes], votes.group
+    for code in np.flatnonzero(np.bincount(votes.group_of + 1)[1:] >= _FEWEST_TO_OUTVOTE):
+        members, person = np.unique(votes.person[group == code], return_inverse=True)
+        items, item = np.unique(votes.item[group == code], return_inverse=True)
+        label, weight = votes.label[group == code], votes.weight[group == code]
+        panel = Panel.of(item, person, label, len(items), votes.n_labels, weight=weight)
+        if panel.can_be_checked.any():
+            own = habits.flags(pooled(panel), habits.leanings(panel)[1])
+            theirs[members] = np.where(np.isin(own, habits.CARELESS), own, theirs[members])
+    theirs[agree_with_own_group(votes) & np.isin(theirs, habits.CARELESS)] = ""
+    flags = flags.copy()
+    flags[codes] = theirs
+    return flags
 
 
 def _count(votes: pl.DataFrame) -> pl.DataFrame:

@@ -33,10 +33,10 @@ def annotators(
     from softlabel.annotators.consensus import consensus
     from softlabel.io.table import counted
     from softlabel.io.writing import write_table
-    from softlabel.opinions.sides import sides
+    from softlabel.opinions.divisions import divisions
     from softlabel.report.document import Heading
     from softlabel.report.formats import as_text
-    from softlabel.report.opinions import side_blocks
+    from softlabel.report.opinions import division_blocks
 
     votes = replace(load_data(data, flags), judges=None)
     found = consensus(votes, gold=gold, embed=embed, pretrained=pretrained, random_state=seed)
@@ -47,7 +47,7 @@ def annotators(
     people = counted(listed["annotator"].n_unique(), "annotator")
     note(f"Listed {people}: {summary or 'none is flagged'}.")
     for question, own in votes.items():
-        if blocks := side_blocks(sides(own)):
+        if blocks := division_blocks(divisions(own)):
             print(file=sys.stderr)
             print(
                 as_text([*[Heading(question)] * bool(question), *blocks]), end="", file=sys.stderr

@@ -28,6 +28,7 @@ def compare(
     pretrained: Pretrained = False,
     gold: Path | None = None,
     target: list[str] | None = None,
+    per_annotator: Switch = False,
     seed: int = 0,
     report: list[Path] | None = None,
     json: Switch = False,
@@ -53,6 +54,8 @@ def compare(
         no_calibrate: Leave each method's probabilities as it gives them, as the papers do.
         gold: A file of expert labels, on which alone the test items are scored.
         target: What to train on: votes, consensus or both. By default votes; with --gold, both.
+        per_annotator: Score each person's own answer, and try each method also with a view for
+            each annotator.
         seed: The seed of the splits.
         report: Also write the result to this .html, .md, .tex, .csv or .json file. May be repeated.
         json: Print JSON instead of tables.
@@ -70,7 +73,7 @@ def compare(
         datasets, names_in(methods), repeats=repeats, folds=folds,
         test_size=test_size, metric=metric,
         tune=not no_tune, calibrate=not no_calibrate, random_state=seed, test=tested,
-        allow_seen=allow_seen, allow_drift=allow_drift,
+        allow_seen=allow_seen, allow_drift=allow_drift, per_annotator=per_annotator,
         embed=embed, pretrained=pretrained, gold=gold, target=names_in(target),
         **(run or RunFlags()).keywords(),
     )  # fmt: skip

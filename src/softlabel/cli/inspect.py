@@ -56,7 +56,7 @@ def inspect(
 
 def _question(facts: dict[str, Any]) -> list[str]:
     from softlabel.report.formats import as_text
-    from softlabel.report.opinions import side_blocks
+    from softlabel.report.opinions import division_blocks
 
     figures = _figures(facts)
     width = max(map(len, figures))
@@ -64,7 +64,7 @@ def _question(facts: dict[str, Any]) -> list[str]:
     means, tops = facts["mean_distribution"], facts["top_label_share"]
     rows = [[label, f"{means[label]:.1%}", f"{tops[label]:.1%}"] for label in facts["labels"]]
     sections.append(table(["Label", "Mean share", "On top"], rows[:_SHOWN]) + _more(len(rows)))
-    return sections + [as_text([block]).strip("\n") for block in side_blocks(facts)]
+    return sections + [as_text([block]).strip("\n") for block in division_blocks(facts)]
 
 
 def _inputs(facts: dict[str, Any]) -> list[str]:

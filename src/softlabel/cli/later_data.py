@@ -23,14 +23,16 @@ def later_options(model: "Model", flags: DataFlags | None) -> "DataOptions":
     return (flags or DataFlags()).options(recalled(model.data_options, model.inputs.columns))
 
 
-def input_chunks(source: str, options: "DataOptions") -> Iterator["Inputs"]:
+def input_chunks(
+    source: str, options: "DataOptions", per_annotator: bool = False
+) -> Iterator["Inputs"]:
     """Every item, with or without votes."""
     from softlabel.data.reading.chunks import is_large_folder, read_input_chunks
     from softlabel.data.reading.whole import read_inputs
 
     if is_large_folder(source):
-        return _tracked(read_input_chunks(source, options))
-    return noted([read_inputs(path_of(source), options)])
+        return _tracked(read_input_chunks(source, options, per_annotator=per_annotator))
+    return noted([read_inputs(path_of(source), options, per_annotator=per_annotator)])
 
 
 def voted_chunks(source: str, options: "DataOptions", model: "Model") -> Iterator["Data"]:

@@ -11,6 +11,7 @@ from softlabel.cli.flags import (
     MaxError,
     Overwrite,
     Recall,
+    Switch,
     TableOutput,
     Threshold,
 )
@@ -31,6 +32,7 @@ def predict(
     recall: Recall = None,
     rules: KeptRules = True,
     allow_drift: AllowDrift = False,
+    per_annotator: Switch = False,
     device: Device = None,
     overwrite: Overwrite = False,
     flags: DataFlags | None = None,
@@ -40,18 +42,22 @@ def predict(
     Args:
         model: A model file, as written by fit. It remembers its data options and rules.
         data: A file or folder of items, which need no votes, or the name of a known data set.
+        per_annotator: Predict each named person's own answer. DATA has a row for each item and
+            annotator, and the model was fitted with this flag.
     """
     from softlabel.data.tables.joining import joined_candidates
-    from softlabel.experiment.predict import Predictions
+    from softlabel.experiment.predict import Predictions, check_personal
     from softlabel.io.writing import write_table
     from softlabel.persist.model_file import read_model
 
     stored = read_model(model)
     stored = stored.with_rules(stored.rules.replaced(coverage, max_error, threshold, recall, rules))
+    if per_annotator:
+        check_personal(stored)
     options = later_options(stored, flags)
     check_writable(output, options.join, *joined_candidates(data, options))  # as the model recalls
     predictions = Predictions(stored, options, allow_drift)
-    write_table(predictions.tables(input_chunks(data, options)), output)
+    write_table(predictions.tables(input_chunks(data, options, per_annotator)), output)
     print_notes(predictions.notes())
     if output is not None:
         note(f"Wrote {predictions.items:,} predictions to {output}.")

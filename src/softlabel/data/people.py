@@ -92,7 +92,9 @@ def check_groups(data: Data, given: DataOptions) -> None:
 def asked_in(main: Side, given: DataOptions) -> pl.DataFrame:
     """The `item`, `annotator` and `group` of each row, in a file of answers to predict."""
     table = main.table
-    if (column := table.lookup(given.annotator or "annotator")) is None:
+    if (
+        column := table.lookup(given.annotator or "annotator") or table.lookup("annotator")
+    ) is None:
         raise InputError(
             f"With --per-annotator, {table.name} needs a row for each item and annotator, but it "
             f"has no column {given.annotator or 'annotator'!r}. Name it in --annotator COL."

@@ -12,7 +12,7 @@ from softlabel.crowd.bayes_error import estimated_lowest, lowest_fields
 from softlabel.data.dataset import Data
 from softlabel.experiment.leans import leans
 from softlabel.metrics import lowest_error_probability
-from softlabel.opinions.sides import sides as divisions
+from softlabel.opinions.divisions import divisions
 from softlabel.targets import is_top, top_shares
 
 

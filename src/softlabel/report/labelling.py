@@ -18,7 +18,7 @@ from softlabel.report.document import (
     Picture,
     TableBlock,
 )
-from softlabel.report.opinions import side_blocks
+from softlabel.report.opinions import division_blocks
 from softlabel.report.wording import series
 from softlabel.results.labelling import DisputedItem, LabellingState
 
@@ -50,7 +50,7 @@ def labelling_blocks(name: str, states: Mapping[str, LabellingState]) -> list[Bl
         sections: dict[str, Sequence[Block]] = {
             "How much people agree": _agreement(state),
             "Which labels they confuse": _confusions(state),
-            "Who sides with whom": side_blocks(state.facts),
+            "Who sides with whom": division_blocks(state.facts),
             "Who needs a look": _annotators(state),
             "The most disputed items": [_exhibit(item) for item in state.disputed],
         }

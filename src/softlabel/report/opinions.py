@@ -70,8 +70,8 @@ def group_scores(found: Findings) -> list[Block]:
     return [Paragraph(text), TableBlock(header, rows)] if rows else []
 
 
-def side_blocks(facts: Mapping[str, Any]) -> list[Block]:
-    """What `inspect` and `annotators` say of groups, or of camps. `facts` are those of `sides`."""
+def division_blocks(facts: Mapping[str, Any]) -> list[Block]:
+    """What `inspect` and `annotators` say of groups, or of camps. `facts` are `divisions`."""
     if (groups := facts.get("annotator_groups")) is not None:
         return [_table("Group", groups["groups"]), *map(Paragraph, _group_findings(groups))]
     if (camps := facts.get("camps")) is None:

@@ -14,7 +14,7 @@ from softlabel.opinions.turns import agreement
 from softlabel.stats import LEVEL
 
 
-def sides(data: Data) -> dict[str, Any]:
+def divisions(data: Data) -> dict[str, Any]:
     """`annotator_groups` and `camps` for one question. Each is None where there are none."""
     found: dict[str, Any] = {"annotator_groups": None, "camps": None}
     if data.votes is None or not data.votes["annotator"].count():
