@@ -9,6 +9,7 @@ import numpy as np
 
 from softlabel import datasets as known
 from softlabel import metrics
+from softlabel._device import takes_device
 from softlabel._progress import say
 from softlabel.annotators.consensus import TARGETS, check_annotators, check_target_name
 from softlabel.columns.encoder import embed_ahead
@@ -38,6 +39,7 @@ _SEED_STRIDE = 1_000_003
 _SPLITS, _TEST_SIZE = 10, 0.2
 
 
+@takes_device
 def compare(
     data: Any,
     methods: Any = None,
@@ -60,6 +62,7 @@ def compare(
     allow_seen: bool = False,
     allow_drift: bool = False,
     per_annotator: bool = False,
+    device: str | None = None,
 ) -> Comparison:
     """Find out whether keeping the votes beats the majority vote, and which method does best.
 
@@ -99,6 +102,7 @@ def compare(
         allow_drift: Go on even if the test items' inputs are plainly unlike those of `data`.
         per_annotator: Score each person's own answer on the test items. Each method is then scored
             twice: with one prediction for all, and with a view for each annotator.
+        device: Where pretrained models run during this call, such as "cpu", "cuda:1" or "mps".
     """
     metrics.named(metric)
     if folds is not None and test_size != _TEST_SIZE:

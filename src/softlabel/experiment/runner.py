@@ -8,15 +8,18 @@ import warnings
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import closing, contextmanager
+from importlib.util import find_spec
 from typing import Any, TypeAlias
 
 import joblib
 
 from softlabel import _progress, _sharing
+from softlabel._device import on_device
 from softlabel.data import Data
 from softlabel.errors import InputError, import_extra
 from softlabel.experiment import cache as caching
 from softlabel.experiment.trial import Trial
+from softlabel.pretrained.running import chosen_device
 from softlabel.results.outcomes import Result
 
 Job: TypeAlias = tuple[Data, Trial]
@@ -65,17 +68,25 @@ def _split_by_split(jobs: Sequence[Job]) -> list[int]:
     return [i for same in splits.values() for i in same]
 
 
-def _run(index: int, data: Data, trial: Trial) -> tuple[int, Result]:
-    return index, trial.run(data)
+def _run(index: int, data: Data, trial: Trial, device: str | None = None) -> tuple[int, Result]:
+    with on_device(device):
+        return index, trial.run(data)
 
 
 def _on_cores(jobs: dict[int, Job], n_jobs: int) -> _Finished:
-    waiting = dict(jobs)
+    """Only this process uses a GPU, which has no room for a copy of the model in each worker.
+
+    Those find the frozen features in the cache.
+    """
+    waiting, device = dict(jobs), "cpu" if joblib.effective_n_jobs(n_jobs) > 1 else None
+    tuning = [i for i, (_, trial) in jobs.items() if trial.recipe.estimator._finetunes]
+    if device and tuning and find_spec("sentence_transformers") and chosen_device() != "cpu":
+        yield from (_run(i, *waiting.pop(i)) for i in tuning)
     with joblib.parallel_config("loky", inner_max_num_threads=1):  # reaches Accelerate too
         parallel = joblib.Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
     while waiting:
         try:
-            calls = [joblib.delayed(_run)(i, *job) for i, job in waiting.items()]
+            calls = [joblib.delayed(_run)(i, *job, device) for i, job in waiting.items()]
             # Workers that start meanwhile stay deaf to Ctrl-C, so they print no tracebacks.
             with _handling(signal.SIGINT, signal.SIG_IGN):
                 results = parallel(calls)
@@ -87,7 +98,7 @@ def _on_cores(jobs: dict[int, Job], n_jobs: int) -> _Finished:
             # trials that had been handed out one at a time shows which of them is to blame.
             for i in list(waiting)[: 2 * joblib.effective_n_jobs(n_jobs)]:
                 try:
-                    yield from parallel([joblib.delayed(_run)(i, *waiting.pop(i))])
+                    yield from parallel([joblib.delayed(_run)(i, *waiting.pop(i), device)])
                 except BrokenExecutor:
                     yield i, Result(error="Its process died, perhaps for lack of memory.")
 

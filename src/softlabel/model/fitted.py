@@ -1,13 +1,14 @@
 """The one way from raw rows to answers."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from softlabel import metrics
 from softlabel._types import Array, Matrix
+from softlabel.columns.batches import in_batches
 from softlabel.columns.model_inputs import ModelInputs
 from softlabel.errors import InputError
 from softlabel.model.calibration import Calibration
@@ -263,15 +264,19 @@ class Model:
 
         `name` is what a refusal calls the model.
         """
-        features = self.inputs.encode(X, name, allow_drift=allow_drift)
-        predicted = self.from_features(features)
+        work = partial(self._for_everyone, name=name, allow_drift=allow_drift)
+        parts = in_batches(work, self.inputs, X, allow_drift=allow_drift)
+        predicted = {q: np.concatenate([part[q] for part in parts]) for q in self.heads}
+        asked = Asked.of(len(next(iter(predicted.values()))), *who)
+        return predicted if asked is None else self.personal(X, predicted, asked)
+
+    def _for_everyone(self, X: Any, name: str, allow_drift: bool) -> dict[str, Array]:
+        predicted = self.from_features(self.inputs.encode(X, name, allow_drift=allow_drift))
         if self.inputs.twins and all(head.mirror is not None for head in self.heads.values()):
             turned = self.from_features(self.inputs.encode(self.inputs.swapped(X), name))
             for question, head in self.heads.items():
                 predicted[question] = (predicted[question] + turned[question][:, head.mirror]) / 2
-        if (asked := Asked.of(features.shape[0], *who)) is None:
-            return predicted
-        return {q: views.apply(predicted[q], features, asked) for q, views in self.views.items()}
+        return predicted
 
     @property
     def views(self) -> dict[str, Views]:
@@ -284,9 +289,22 @@ class Model:
     def personal(self, X: Any, predicted: dict[str, Array], asked: Asked) -> dict[str, Array]:
         """Some questions' distributions for people, from those of the rows of X for everyone."""
         views = self.views
-        needs_inputs = len(asked.rows) and any(views[q].projection is not None for q in predicted)
-        features = self.inputs.encode(X) if needs_inputs else None
-        return {q: views[q].apply(own, features, asked) for q, own in predicted.items()}
+        if not len(asked.rows) or all(views[q].projection is None for q in predicted):
+            return {q: views[q].apply(own, None, asked) for q, own in predicted.items()}
+        found, end = {q: np.empty(own[asked.rows].shape) for q, own in predicted.items()}, 0
+
+        def answer(rows: Any) -> None:
+            nonlocal end
+            features, start = self.inputs.encode(rows), end
+            end += features.shape[0]
+            places = np.flatnonzero((start <= asked.rows) & (asked.rows < end))
+            names, groups = ([each[n] for n in places] for each in (asked.names, asked.groups))
+            here = Asked(asked.rows[places] - start, names, groups)
+            for q, own in predicted.items():
+                found[q][places] = views[q].apply(own[start:end], features, here)
+
+        in_batches(answer, self.inputs, X)
+        return found
 
     def from_features(self, features: Matrix) -> dict[str, Array]:
         """Each question's distributions, for rows that are encoded already."""

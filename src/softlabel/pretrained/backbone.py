@@ -8,8 +8,15 @@ from typing import Any
 import numpy as np
 
 from softlabel._types import Array
-from softlabel.errors import InputError, import_extra
+from softlabel.errors import import_extra
 from softlabel.pretrained.feature_cache import BATCH_SIZES
+from softlabel.pretrained.running import (
+    PROBE_TEXTS,
+    Batching,
+    chosen_device,
+    explained,
+    most_tokens,
+)
 
 # Layers inside a model hold much that its last one, made for another task, has dropped.
 _DEPTHS = (1 / 3, 2 / 3)
@@ -17,32 +24,59 @@ _PROMPTS = ("classification", "Classification", "query")
 
 
 class Backbone:
-    """Turns texts, or paths of images, into features. It runs on a GPU if there is one."""
+    """Turns texts, or paths of images, into features.
 
-    def __init__(self, folder: Path, kind: str) -> None:
+    If it is `steady`, an input's features depend neither on its batch nor on chance.
+    """
+
+    def __init__(self, folder: Path, kind: str, steady: bool = True) -> None:
         self.torch, transformers, library = (
             import_extra(module, extra="pretrained", purpose="A pretrained model")
             for module in ("torch", "transformers", "sentence_transformers")
         )
         transformers.logging.disable_progress_bar()
-        try:
-            # A layer that the files lack is drawn at random, and must be the same every time.
-            with self.torch.random.fork_rng(devices=[]):
-                self.torch.default_generator.manual_seed(0)
-                self.model = library.SentenceTransformer(
-                    str(folder), trust_remote_code=False, local_files_only=True
-                )
-        except Exception as error:  # these libraries raise errors of every kind
-            raise unopened_error(folder, error) from error
-        self.model.float().eval()
+        device = chosen_device()
+        # A layer that the files lack is drawn at random, and must be the same every time.
+        with explained(folder), self.torch.random.fork_rng(devices=[]):
+            self.torch.default_generator.manual_seed(0)
+            self.model = library.SentenceTransformer(
+                str(folder), device=device, trust_remote_code=False, local_files_only=True
+            )
         self.kind, self.batch_size = kind, BATCH_SIZES[kind]
-        if self.model.config is not None:
-            self.model.config.output_hidden_states = True
-            if kind == "text" and self.model.tokenizer.pad_token is None:  # as in GPT-2
-                self.model.tokenizer.pad_token = self.model.tokenizer.eos_token
+        self.padding: bool | str = True
+        self.batching = Batching()
+        with explained(folder):
+            self.model.float().eval()
+            if self.model.config is not None:
+                self._configure(steady)
         names = filter(self.model.prompts.get, (self.model.default_prompt_name, *_PROMPTS))
         self.prompt = self.model.prompts.get(next(names, None)) if kind == "text" else None
         self.has_class_token = any("cls_token" in name for name in self.model.state_dict())
+        if steady:
+            self.batching = Batching.checked(self._embed, self.probes, folder, device == "cpu")
+
+    def _configure(self, steady: bool) -> None:
+        config = self.model.config
+        config.output_hidden_states = True
+        if self.kind == "text":
+            tokenizer = self.model.tokenizer
+            if tokenizer.pad_token is None:  # as in GPT-2
+                tokenizer.pad_token = tokenizer.eos_token
+            tokenizer.model_max_length = most_tokens(self.model.transformers_model, tokenizer)
+        if steady and config.model_type.startswith("siglip"):  # which reads the last position
+            self.padding = "max_length"
+        if steady and hasattr(config, "mask_ratio"):  # as ViT-MAE, which hides random patches
+            config.mask_ratio = 0.0
+
+    @property
+    def probes(self) -> Sequence[Any]:
+        """Two inputs of unlike size, to try the model on."""
+        if self.kind == "text":
+            return PROBE_TEXTS
+        from PIL import Image
+
+        rng, shapes = np.random.default_rng(0), [(64, 64, 3), (48, 96, 3)]
+        return [Image.fromarray(rng.integers(256, size=one, dtype=np.uint8)) for one in shapes]
 
     @property
     def separator(self) -> str:
@@ -68,17 +102,25 @@ class Backbone:
 
     def prepared(self, inputs: Sequence[Any]) -> dict[str, Any]:
         """A batch as the model takes it: tokens of texts or of `paired` ones, or pixels."""
-        from softlabel.io.images import open_image  # text alone does not need Pillow
+        if self.kind != "text":
+            from softlabel.io.images import open_image  # text alone does not need Pillow
 
-        if isinstance(inputs[0], str):
+            batch = self.model.preprocess(
+                [open_image(one) if isinstance(one, str) else one for one in inputs]
+            )
+        elif isinstance(inputs[0], str):
+            padded = {"processing_kwargs": {"text": {"padding": self.padding}}}
             # Some tokenizers give an empty text no token at all, which no model takes.
-            opened = [(one or " ") if self.kind == "text" else open_image(one) for one in inputs]
-            batch = self.model.preprocess(opened, prompt=self.prompt)
+            batch = self.model.preprocess(
+                [one or " " for one in inputs],
+                self.prompt,
+                **({} if self.padding is True else padded),
+            )
         else:
             batch = self.model.tokenizer(
                 [first or " " for first, _ in inputs], [second for _, second in inputs],
-                padding=True, truncation="longest_first", max_length=self.model.max_seq_length,
-                return_tensors="pt",
+                padding=self.padding, truncation="longest_first",
+                max_length=self.model.max_seq_length, return_tensors="pt",
             )  # fmt: skip
         return {
             name: value.to(self.model.device) if self.torch.is_tensor(value) else value
@@ -102,6 +144,9 @@ class Backbone:
 
     def embed(self, inputs: Sequence[str]) -> Array:
         """The layers side by side, each scaled to length 1."""
+        return self.batching.rows(self._embed, inputs)
+
+    def _embed(self, inputs: Sequence[Any]) -> Array:
         with self.torch.inference_mode():
             layers = self.layers(self.prepared(inputs))
             rows = self.torch.cat([self.torch.nn.functional.normalize(one) for one in layers], 1)
@@ -130,14 +175,6 @@ class Backbone:
         prompted = [(self.prompt or "") + text for text in texts]
         tokens = self.model.tokenizer(prompted, verbose=False)["input_ids"]
         return [len(row) for row in tokens], self.model.max_seq_length or np.inf
-
-
-def unopened_error(folder: Path, error: Exception) -> InputError:
-    cause = str(error).strip().partition("\n")[0]
-    return InputError(
-        f"Cannot open the model in {folder}: {cause} Choose another. "
-        "One that needs its own code is never run."
-    )
 
 
 def token_mean(states: Any, mask: Any) -> Any:

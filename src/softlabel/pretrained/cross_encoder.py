@@ -9,7 +9,14 @@ import numpy as np
 
 from softlabel._types import Array
 from softlabel.errors import InputError, import_extra
-from softlabel.pretrained.backbone import token_mean, unopened_error
+from softlabel.pretrained.backbone import token_mean
+from softlabel.pretrained.running import (
+    PROBE_TEXTS,
+    Batching,
+    chosen_device,
+    explained,
+    most_tokens,
+)
 
 
 class CrossEncoder:
@@ -22,25 +29,27 @@ class CrossEncoder:
         )
         transformers.logging.disable_progress_bar()
         safely = {"trust_remote_code": False, "local_files_only": True}
-        try:
+        device = chosen_device()
+        with explained(folder):
             self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **safely)
             self.model, found = transformers.AutoModelForSequenceClassification.from_pretrained(
                 folder, output_loading_info=True, **safely
             )
-        except Exception as error:  # these libraries raise errors of every kind
-            raise unopened_error(folder, error) from error
+            self.model.float().eval().to(device)
         if found["missing_keys"]:  # which would be drawn at random, and anew each time
             raise InputError(f"The cross-encoder in {folder} lacks some weights. Choose another.")
         if self.tokenizer.pad_token is None:
             self.tokenizer.pad_token = self.tokenizer.eos_token
             self.model.config.pad_token_id = self.tokenizer.pad_token_id
-        self.model.float().eval().to("cuda" if self.torch.cuda.is_available() else "cpu")
-        # RoBERTa's first two positions are no token's.
-        positions = getattr(self.model.config, "max_position_embeddings", 514)
-        self.limit = min(self.tokenizer.model_max_length, positions - positions % 8 or positions)
+        self.limit = most_tokens(self.model, self.tokenizer)
+        probes = [json.dumps([text, text]) for text in PROBE_TEXTS]
+        self.batching = Batching.checked(self._embed, probes, folder, device == "cpu")
 
     def embed(self, pairs: Sequence[str]) -> Array:
         """The model's scores; then its first token at the top, and the mean of an inner layer."""
+        return self.batching.rows(self._embed, pairs)
+
+    def _embed(self, pairs: Sequence[str]) -> Array:
         batch = self._tokens(
             pairs, padding=True, truncation="longest_first", max_length=self.limit,
             return_tensors="pt",

@@ -4,7 +4,8 @@ import hashlib
 import os
 import sqlite3
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -19,6 +20,7 @@ BATCH_SIZES = {"text": 32, "pair": 32, "image": 8}
 _LONGEST_WAIT_SECONDS = 60
 # A service that answers one row at a time would otherwise fill the disk.
 _FEWEST_TO_KEEP = 8
+_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")  # the last is an altered table
 _on_disk = ContextVar("features_on_disk", default=True)
 _last: dict[tuple[object, ...], Array] = {}
 
@@ -61,10 +63,8 @@ def _stored_rows(
     keys: dict[str, bytes],
     embed: Callable[[list[str]], Array],
 ) -> Array:
-    with closing(_connect(model) if _on_disk.get() else _opened(":memory:")) as store:
-        query = "SELECT features FROM rows WHERE key = ?"
-        found = {key: store.execute(query, (key,)).fetchone() for key in keys.values()}
-        rows = {key: np.frombuffer(row[0], "<f4") for key, row in found.items() if row}
+    with closing(_Store(model if _on_disk.get() else None)) as store:
+        rows = store.read(keys.values())
         # Texts of like length share a batch, so that little of it is padding.
         new = sorted({key: one for one, key in keys.items() if key not in rows}.values(), key=len)
         size = BATCH_SIZES[kind]
@@ -73,7 +73,7 @@ def _stored_rows(
                 batch = new[start : start + size]
                 made = dict(zip(map(keys.__getitem__, batch), embed(batch), strict=True))
                 rows |= made
-                _keep(store, made)
+                store.keep(made)
                 advance(len(batch))
     return np.stack([rows[keys[one]] for one in inputs])
 
@@ -88,32 +88,71 @@ def _digest(one: str, kind: str) -> bytes:
         raise InputError(f"Cannot read the image {one} ({error.strerror}). Put it back.") from error
 
 
-def _connect(model: str) -> sqlite3.Connection:
+class _Store:
+    """One model's rows, each with a checksum. What is damaged is dropped, and so made again."""
+
+    def __init__(self, model: str | None) -> None:
+        self.path = None if model is None else _path_for(model)
+        self.connection: sqlite3.Connection | None = None
+
+    def read(self, keys: Iterable[bytes]) -> dict[bytes, Array]:
+        rows, wanted = {}, list(keys)
+
+        def look_up(connection: sqlite3.Connection) -> None:
+            for key in wanted:
+                query = "SELECT CAST(features AS BLOB) FROM rows WHERE key = ?"
+                (stored,) = connection.execute(query, (key,)).fetchone() or (None,)
+                if stored and stored == _sealed(key, stored[4:]):
+                    rows[key] = np.frombuffer(stored, "<f4", offset=4)
+
+        self._try(look_up)
+        return rows
+
+    def keep(self, rows: dict[bytes, Array]) -> None:
+        pairs = [(key, _sealed(key, row.astype("<f4").tobytes())) for key, row in rows.items()]
+        self._try(lambda one: one.executemany("REPLACE INTO rows VALUES (?, ?)", pairs))
+
+    def close(self) -> None:
+        if self.connection is not None:
+            self.connection.close()
+        self.connection = None
+
+    def _try(self, work: Callable[[sqlite3.Connection], object], anew: bool = False) -> None:
+        if self.path is None:
+            return
+        try:
+            if anew:
+                self.path.unlink(missing_ok=True)
+            if self.connection is None:
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+                self.connection = sqlite3.connect(self.path, _LONGEST_WAIT_SECONDS)
+                self.connection.execute(
+                    "CREATE TABLE IF NOT EXISTS rows (key BLOB PRIMARY KEY, features BLOB)"
+                )
+            with self.connection:
+                work(self.connection)
+        except (OSError, sqlite3.Error, UnicodeDecodeError) as error:
+            self.close()
+            # A message that is no text quotes damaged bytes.
+            is_garbled = isinstance(error, UnicodeDecodeError)
+            if not anew and (
+                is_garbled or getattr(error, "sqlite_errorname", "").startswith(_DAMAGE)
+            ):
+                self._try(work, anew=True)
+            else:
+                _warn(f"{self.path}: {error}")
+                self.path = None
+
+
+def _path_for(model: str) -> Path:
     import pooch
 
     folder = Path(os.environ.get("SOFTLABEL_CACHE") or pooch.os_cache("softlabel")) / "features"
-    path = folder / f"{hashlib.sha256(model.encode()).hexdigest()[:32]}.sqlite"
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        return _opened(path)
-    except (OSError, sqlite3.Error) as error:
-        _warn(f"{path}: {error}")
-        return _opened(":memory:")
+    return folder / f"{hashlib.sha256(f'sealed {model}'.encode()).hexdigest()[:32]}.sqlite"
 
 
-def _opened(path: Path | str) -> sqlite3.Connection:
-    store = sqlite3.connect(path, _LONGEST_WAIT_SECONDS)
-    store.execute("CREATE TABLE IF NOT EXISTS rows (key BLOB PRIMARY KEY, features BLOB)")
-    return store
-
-
-def _keep(store: sqlite3.Connection, rows: dict[bytes, Array]) -> None:
-    pairs = [(key, row.astype("<f4").tobytes()) for key, row in rows.items()]
-    try:
-        with store:
-            store.executemany("INSERT OR IGNORE INTO rows VALUES (?, ?)", pairs)
-    except sqlite3.Error as error:
-        _warn(str(error))
+def _sealed(key: bytes, features: bytes) -> bytes:
+    return zlib.crc32(key + features).to_bytes(4) + features
 
 
 def _warn(cause: str) -> None:

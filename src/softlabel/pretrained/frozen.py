@@ -15,6 +15,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from softlabel._device import asked_device
 from softlabel._types import Array
 from softlabel.errors import InputError, InputWarning, import_extra
 from softlabel.pretrained import hub
@@ -31,7 +32,15 @@ _ENGLISH_PAIRS = "cross-encoder/nli-MiniLM2-L6-H768"
 _IMAGES = "facebook/dinov2-small"
 _ENGLISH_WORDS = r"\b(?:the|and|of|to|that|this|with|for|you|it|not|have|but|are|be|on|my)\b"
 _FILES_OF_KIND = {
-    "text": ("tokenizer.json", "tokenizer_config.json", "vocab.txt"),
+    "text": (
+        "tokenizer.json",
+        "tokenizer_config.json",
+        "vocab.txt",
+        "vocab.json",
+        "spiece.model",
+        "sentencepiece.bpe.model",
+        "tokenizer.model",
+    ),
     "image": ("preprocessor_config.json", "processor_config.json"),
 }
 _at_hand: ContextVar[dict[Any, Array] | None] = ContextVar("features at hand", default=None)
@@ -57,6 +66,8 @@ class Pretrained:
         files: Those of its files that decide its output.
         checksum: Of those files.
         kind: "text", "image", or a "pair" of texts.
+        steady: Whether it is run so that an input's features depend neither on its batch nor on
+            chance. A model file that does not say so was trained on the features without that.
     """
 
     model: str
@@ -64,6 +75,7 @@ class Pretrained:
     files: tuple[str, ...]
     checksum: str
     kind: str
+    steady: bool = False
 
     def __post_init__(self) -> None:
         if self.kind not in (*_FILES_OF_KIND, "pair") or not self.files:
@@ -84,7 +96,7 @@ class Pretrained:
         if not onnx and not find_spec("sentence_transformers"):  # say so before a long download
             import_extra("sentence_transformers", extra="pretrained", purpose=model)
         files = files or onnx
-        return cls(model, revision, files, _checksum(model, revision, files), kind)
+        return cls(model, revision, files, _checksum(model, revision, files), kind, steady=True)
 
     @property
     def needs_torch(self) -> bool:
@@ -95,6 +107,8 @@ class Pretrained:
         folder, files = hub.fetched(self.model, self.revision, self.files), self.files
         if self.revision is None:
             files = (hub.torch_files if self.needs_torch else hub.onnx_files)(hub.files_in(folder))
+            # The list of a model file may be from before these counted.
+            files = tuple(n for n in files if n in self.files or not n.endswith(hub.VOCABULARIES))
         if files != self.files or _checksum(self.model, self.revision, files) != self.checksum:
             raise hub.changed_error(self.model)
         return folder
@@ -115,7 +129,7 @@ class Pretrained:
         at_hand = {} if at_hand is None else at_hand
         if key not in at_hand:
             at_hand[key] = cached_rows(
-                f"{self.checksum} {self.kind}", self.kind, inputs, self._embed
+                f"{self.checksum} {self.kind} {self.steady}", self.kind, inputs, self._embed
             )
         if limit := at_hand[key][:, -1].max():
             warn_of_cut_texts(column, self.model, limit)
@@ -123,7 +137,7 @@ class Pretrained:
 
     def _embed(self, batch: Sequence[str]) -> Array:
         """The features; and last, so that the cache knows it too, where a text was cut, or 0."""
-        runner, cuts = _opened(self), np.zeros(len(batch), np.float32)
+        runner, cuts = _opened(self, asked_device()), np.zeros(len(batch), np.float32)
         if self.kind != "image":
             lengths, limit = runner.lengths(batch)
             cuts[np.array(lengths) > limit] = limit
@@ -231,7 +245,7 @@ def _recommended(cells: pl.Series) -> str:
 def _takes(model: str, kind: str) -> bool:
     _, names = hub.listed(model)
     if not (hub.torch_files(names) or hub.onnx_files(names)):
-        raise InputError(f"There is no embedding model in {model}. {hub.REMEDY}")
+        raise hub.no_weights_error(model, names)
     return any(PurePosixPath(name).name in _FILES_OF_KIND[kind] for name in names)
 
 
@@ -251,9 +265,10 @@ def _checksum(model: str, revision: str | None, files: tuple[str, ...]) -> str:
 
 
 @lru_cache(maxsize=3)
-def _opened(pretrained: Pretrained) -> Backbone | CrossEncoder | OnnxEncoder:
+def _opened(pretrained: Pretrained, device: str | None) -> Backbone | CrossEncoder | OnnxEncoder:
+    """It stays open, for the `device` that is asked for at the time."""
     if pretrained.kind == "pair":
         return CrossEncoder(pretrained.folder())
     if pretrained.needs_torch:
-        return Backbone(pretrained.folder(), pretrained.kind)
-    return OnnxEncoder.as_published(pretrained.folder())
+        return Backbone(pretrained.folder(), pretrained.kind, pretrained.steady)
+    return OnnxEncoder.as_published(pretrained.folder(), pretrained.steady)

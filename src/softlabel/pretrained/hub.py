@@ -1,5 +1,6 @@
 """The files of a pretrained model, from a folder or the Hugging Face hub."""
 
+import errno
 import hashlib
 import os
 import re
@@ -13,7 +14,9 @@ from softlabel.errors import InputError, import_extra
 
 GRAPHS = ("onnx/model.onnx", "model.onnx")
 REMEDY = "Give a model's folder, or its name on the hub, such as intfloat/e5-small-v2."
-_SETTINGS = (".json", ".txt", ".model", ".jinja")
+VOCABULARIES = (".codes", ".spm", ".tokenizer", ".tiktoken")
+_SETTINGS = (".json", ".txt", ".model", ".jinja", *VOCABULARIES)
+_UNREAD_WEIGHTS = (".h5", ".msgpack", ".gguf", ".ckpt", ".pt", ".pth", ".bin", ".onnx")
 _OTHER_FORMS = ("onnx", "openvino", "coreml")
 
 
@@ -99,6 +102,15 @@ def _file_digest(path: Path, size: int, modified: int) -> bytes:
         return hashlib.file_digest(file, "sha256").digest()
 
 
+def no_weights_error(model: str, names: Sequence[str]) -> InputError:
+    if unread := next((name for name in names if name.endswith(_UNREAD_WEIGHTS)), None):
+        return InputError(
+            f"{model} has its weights in {unread}, a form that cannot be used. Choose a model with "
+            "model.safetensors or pytorch_model.bin, or with model.onnx and tokenizer.json."
+        )
+    return InputError(f"There is no embedding model in {model}. {REMEDY}")
+
+
 def changed_error(model: str) -> InputError:
     return InputError(
         f"The embedding model {model} has changed since training. Restore its earlier files, or "
@@ -119,7 +131,11 @@ def _client(model: str) -> Any:
 
 def _unfetched(model: str, error: Exception) -> InputError:
     cause = str(error).strip().partition("\n")[0]
-    return InputError(
-        f"Cannot fetch the embedding model {model}: {cause} Check its name and the network. "
-        "Once fetched, it works offline."
-    )
+    remedy = "Check its name and the network. Once fetched, it works offline."
+    if type(error).__name__ == "GatedRepoError":
+        remedy = "Accept its terms on its page at the hub, and then set HF_TOKEN."
+    elif type(error).__name__ == "RepositoryNotFoundError":
+        remedy = "The hub has no public model of that name. Check it, or set HF_TOKEN."
+    elif getattr(error, "errno", None) in (errno.ENOSPC, errno.EACCES, errno.EROFS):
+        remedy = "Set HF_HOME to a folder that can be written and has room."
+    return InputError(f"Cannot fetch the embedding model {model}: {cause} {remedy}")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from softlabel._types import Array
 from softlabel.errors import InputError, import_extra
 from softlabel.pretrained import hub
 from softlabel.pretrained.feature_cache import cached_rows
+from softlabel.pretrained.running import PROBE_TEXTS, Batching
 
 _TRUNCATION = {"direction": "Right", "max_length": 512, "strategy": "LongestFirst", "stride": 0}
 _PADDING = {"strategy": "BatchLongest", "direction": "Right", "pad_to_multiple_of": None}
@@ -28,6 +30,8 @@ _POOLINGS = {
     "lasttoken": "lasttoken",
 }
 _PLAIN_MODULES = ("Transformer", "Pooling", "Normalize")
+# These number the tokens from after the padding's place, so 514 positions are 512 tokens.
+_LIKE_ROBERTA = r"roberta|^(camembert|data2vec-text|ibert|longformer|luke|mpnet|xmod)$"
 _USE_TORCH = 'Use its PyTorch form, after: pip install ".[pretrained]"'
 
 
@@ -37,7 +41,7 @@ class OnnxEncoder:
     def __init__(self, folder: Path, pooling: str, most_tokens: int | None, prompt: str) -> None:
         runtime = import_extra("onnxruntime", extra="embed", purpose="Embedding text")
         tokenizers = import_extra("tokenizers", extra="embed", purpose="Embedding text")
-        self.pooling, self.prompt = pooling, prompt
+        self.pooling, self.prompt, self.batching = pooling, prompt, Batching()
         try:
             # Set in JSON, which every version of the library reads alike.
             settings = _settings(folder, "tokenizer.json")
@@ -57,20 +61,27 @@ class OnnxEncoder:
             raise InputError(f"Cannot run the embedding model in {folder}: {error}") from error
 
     @classmethod
-    def as_published(cls, folder: Path) -> "OnnxEncoder":
+    def as_published(cls, folder: Path, steady: bool = True) -> "OnnxEncoder":
         """With the pooling, length limit and prompt that the model's own files give."""
-        limits = [
-            _settings(folder, "tokenizer_config.json").get("model_max_length"),
-            _settings(folder, "config.json").get("max_position_embeddings"),
-        ]
+        config = _settings(folder, "config.json")
+        positions = config.get("max_position_embeddings")
+        limits = [_settings(folder, "tokenizer_config.json").get("model_max_length"), positions]
         limit = _settings(folder, "sentence_bert_config.json").get("max_seq_length")
         limit = limit or min((one for one in limits if one and one < 2**31), default=None)
+        if positions and limit and re.search(_LIKE_ROBERTA, config.get("model_type", "")):
+            limit = min(limit, positions - config.get("pad_token_id", 1) - 1)
         prompting = _settings(folder, "config_sentence_transformers.json")
         prompt = (prompting.get("prompts") or {}).get(prompting.get("default_prompt_name"))
-        return cls(folder, _pooling(folder, has_prompt=bool(prompt)), limit, prompt or "")
+        encoder = cls(folder, _pooling(folder, has_prompt=bool(prompt)), limit, prompt or "")
+        if steady:
+            encoder.batching = Batching.checked(encoder._embed, PROBE_TEXTS, folder)
+        return encoder
 
     def embed(self, texts: Sequence[str]) -> Array:
         """One row of length 1 for each text."""
+        return self.batching.rows(self._embed, texts)
+
+    def _embed(self, texts: Sequence[str]) -> Array:
         tokens = self.tokenizer.encode_batch([self.prompt + text for text in texts])
         mask = np.array([row.attention_mask for row in tokens], np.int64)
         offered = {

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from softlabel._device import asked_device
 from softlabel._progress import track
 from softlabel._types import Array
 from softlabel.errors import InputError
@@ -36,7 +37,7 @@ class Tuned:
         return [f"{'+'.join(self.columns)}:finetuned:{index}" for index in range(self.width)]
 
     def transform(self, frame: pl.DataFrame, standardize: bool = False) -> Array:
-        backbone = _opened(self)
+        backbone = _opened(self, asked_device())
         inputs = joined_inputs(frame, self.columns, self.pretrained, backbone, self.paired)
         return summaries(backbone, inputs) if inputs else np.zeros((0, self.width), np.float32)
 
@@ -67,17 +68,22 @@ def summaries(backbone: Backbone, inputs: Sequence[Any]) -> Array:
     """What a head sees of each input. Those of like length share a batch."""
     order, size = np.argsort(backbone.sizes(inputs), kind="stable"), backbone.batch_size
     parts = []
+
+    def summary(batch: Sequence[Any]) -> Array:
+        return np.asarray(backbone.summary(backbone.prepared(batch)).cpu().numpy())
+
     with backbone.torch.inference_mode(), track("Running the model", len(inputs)) as advance:
         for start in range(0, len(inputs), size):
-            batch = backbone.prepared([inputs[row] for row in order[start : start + size]])
-            parts.append(backbone.summary(batch).cpu().numpy())
+            batch = [inputs[row] for row in order[start : start + size]]
+            parts.append(backbone.batching.rows(summary, batch))
             advance(len(parts[-1]))
     return np.asarray(np.concatenate(parts)[np.argsort(order)])
 
 
 @lru_cache(maxsize=1)
-def _opened(tuned: Tuned) -> Backbone:
-    backbone = Backbone(tuned.pretrained.folder(), tuned.pretrained.kind)
+def _opened(tuned: Tuned, device: str | None) -> Backbone:
+    """It stays open, for the `device` that is asked for at the time."""
+    backbone = Backbone(tuned.pretrained.folder(), tuned.pretrained.kind, tuned.pretrained.steady)
     state = backbone.model.state_dict()
     if any(
         name not in state or state[name].shape != one.shape for name, one in tuned.weights.items()

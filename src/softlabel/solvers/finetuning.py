@@ -17,6 +17,7 @@ from softlabel.errors import InputError
 from softlabel.losses import Loss
 from softlabel.model.layers import Linear
 from softlabel.pretrained.backbone import Backbone
+from softlabel.pretrained.running import Batching
 from softlabel.pretrained.tuned import summaries
 from softlabel.solvers.calibration import fit_calibration
 from softlabel.solvers.training_set import TrainingSet
@@ -150,23 +151,33 @@ class _Trainer:
         return max(self.steps / self.n_steps, (time.monotonic() - self.started) / seconds)
 
     def step(self, rows: Array) -> None:
-        backbone, train, torch = self.backbone, self.train, self.backbone.torch
-        backbone.model.train()
+        """A batch that is too large for the memory is learned in parts, as one step."""
+        self.backbone.model.train()
+        self.backbone.batching.fitted(len(rows), lambda parts: self._learn(rows, parts))
+        done = min(self.progress + 0.5 / self.n_steps, 1)
+        for group, rate in zip(self.optimizer.param_groups, self.rates, strict=True):
+            group["lr"] = rate * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
+        # No smaller batch would make room for the optimiser's own state.
+        Batching(1).fitted(1, lambda _: self.optimizer.step())
+        self.optimizer.zero_grad()
+        self.steps += 1
+
+    def _learn(self, rows: Array, parts: list[slice]) -> None:
+        self.optimizer.zero_grad()
+        for part in parts:
+            self._add_gradient(rows[part])
+        self.backbone.torch.nn.utils.clip_grad_norm_(self.parameters, 1.0)
+
+    def _add_gradient(self, rows: Array) -> None:
+        backbone, train = self.backbone, self.train
         with backbone.mixed_precision():
             features = backbone.summary(backbone.prepared(train.X[rows].tolist()))
         scores = (features - features.new_tensor(self.centre)) @ self.coef.T + self.intercept
-        if not torch.isfinite(scores).all():
+        if not backbone.torch.isfinite(scores).all():
             raise InputError("Fine-tuning diverged. Give it a smaller learning_rate.")
         slopes = self._slopes(scores.detach().cpu().double().numpy(), train.y[rows])
         shares = train.weights[rows, None] / (train.weights.mean() * self.settings.batch_size)
         scores.backward(scores.new_tensor(slopes * shares))
-        torch.nn.utils.clip_grad_norm_(self.parameters, 1.0, foreach=True)
-        done = min(self.progress + 0.5 / self.n_steps, 1)
-        for group, rate in zip(self.optimizer.param_groups, self.rates, strict=True):
-            group["lr"] = rate * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
-        self.optimizer.step()
-        self.optimizer.zero_grad()
-        self.steps += 1
 
     def _slopes(self, scores: Array, y: Array) -> Array:
         """The gradient of the mean of the questions' losses. A skipped question teaches nothing."""
@@ -195,13 +206,24 @@ def _levels(backbone: Backbone) -> dict[float, list[Any]]:
     """
     model, levels = backbone.model, defaultdict(list)
     if backbone.kind == "text" and model.config is not None:  # most words never occur in training
-        model.transformers_model.get_input_embeddings().requires_grad_(False)
+        whole = model.transformers_model
+        getattr(whole, "text_model", whole).get_input_embeddings().requires_grad_(False)
+    backbone.batching.fitted(1, lambda _: _freeze_unused(backbone))
     parameters = [one for one in model.parameters() if one.requires_grad]
     sizes = np.array([one.numel() for one in parameters])
     for one, height in zip(parameters, (sizes.cumsum() - sizes / 2) / sizes.sum(), strict=True):
         if one.requires_grad_(bool(height > _FROZEN_SHARE)).requires_grad:
             levels[math.ceil(height * _LEVELS) / _LEVELS].append(one)
     return levels
+
+
+def _freeze_unused(backbone: Backbone) -> None:
+    """Such as CLIP's half for the other kind of input, which is then neither trained nor saved."""
+    parameters = [one for one in backbone.model.parameters() if one.requires_grad]
+    total = backbone.summary(backbone.prepared(backbone.probes[:1])).sum()
+    slopes = backbone.torch.autograd.grad(total, parameters, allow_unused=True)
+    for one, slope in zip(parameters, slopes, strict=True):
+        one.requires_grad_(slope is not None)
 
 
 def _batches(lengths: Array, size: int, rng: np.random.Generator) -> Iterator[Array]:

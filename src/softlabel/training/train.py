@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+from softlabel._device import takes_device
 from softlabel._progress import say
 from softlabel.annotators.consensus import check_annotators, with_target
 from softlabel.columns.repeats import repeats_note
@@ -24,6 +25,7 @@ from softlabel.training.recipe import Recipe
 from softlabel.training.streaming import fit_stream
 
 
+@takes_device
 def train(
     data: Data | str | os.PathLike[str],
     method: Any = None,
@@ -43,6 +45,7 @@ def train(
     threshold: ByLabel | None = None,
     recall: ByLabel | None = None,
     scratch: str | os.PathLike[str] | None = None,
+    device: str | None = None,
     **data_options: Any,
 ) -> SoftLabelClassifier | Model:
     """Train the model that `softlabel fit` writes. The keywords are that command's flags.
@@ -74,6 +77,7 @@ def train(
         threshold: For some labels, the probability from which each is chosen.
         recall: For some labels, the least share of their votes that must not be missed.
         scratch: Where a stream keeps its shuffled rows. None is the system's temporary folder.
+        device: Where pretrained models run during this call, such as "cpu", "cuda:1" or "mps".
         **data_options: How to read a path, as `sl.read` takes them.
 
     Examples:
