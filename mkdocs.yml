@@ -7,6 +7,7 @@ nav:
       - data-files.md
       - inputs.md
       - text-and-images.md
+      - pairs.md
       - deciding.md
       - compare.md
       - annotators.md

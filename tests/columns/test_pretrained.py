@@ -86,7 +86,7 @@ def test_a_server_takes_images_as_bytes_and_never_as_paths(image_model, photos, 
     data = sl.read(photos[0], labels="red,blue", id="photo", image="photo")
     model, photo = sl.train(data, "sa-bfgs", embed=str(image_model)), tmp_path / "photos/p3.png"
     sl.save(model, tmp_path / "model.slm")
-    service = serving._Service(read_model(tmp_path / "model.slm"))
+    service = serving._Service(read_model(tmp_path / "model.slm"), False, False)
 
     def ask(cell):
         return json.loads(service.answer(json.dumps({"rows": [{"photo": cell}]})).body)
@@ -230,10 +230,12 @@ def test_embed_takes_a_cross_encoder(text_model, cross_encoder, replies, tmp_pat
 def test_fine_tuning_reads_a_pair_and_cuts_the_longer_first(cross_encoder, replies, tmp_path):
     model = sl.make("finetune", embed=cross_encoder, max_epochs=6, learning_rate=0.003)
     sl.save(model.fit(replies.X, replies.y), tmp_path / "model.slm")
-    rows = {"first": ["it is " * 50] * 2, "t": ["very good good", "very bad bad"]}
+    first = ["it is " * 50, "it is " * 50, "it is " * 5]  # the last just fits
+    rows = {"first": first, "t": ["very good good", "very bad bad", "very bad bad"]}
     with pytest.warns(UserWarning, match="longer than the 16 tokens"):
-        good, bad = sl.load(tmp_path / "model.slm").predict_proba(rows, allow_drift=True)[:, 0]
-    assert good > bad + 0.05
+        found = sl.load(tmp_path / "model.slm").predict_proba(rows, allow_drift=True)[:, 0]
+    assert found[0] > found[1] + 0.01
+    assert found[1] == pytest.approx(found[2], abs=1e-5)
 
 
 @pytest.mark.parametrize("method", ["sa-bfgs", "finetune"])

@@ -105,11 +105,9 @@ def both_ways(data: Data) -> Data:
         twice = twice.with_questions(parts)
     else:
         mirror = mirror_of(data.labels, data.options)
-        y, counts = (
-            None if one is None else np.vstack([one, one[:, mirror]])
-            for one in (data.y, data.counts)
-        )
-        twice = replace(twice, y=y, counts=counts)
+        twice = replace(twice, y=np.vstack([data.y, data.y[:, mirror]]))
+        if data.counts is not None:
+            twice = replace(twice, counts=np.vstack([data.counts, data.counts[:, mirror]]))
     groups = np.tile(np.arange(n_items), 2) if twice.groups is None else twice.groups
     weights = np.ones(2 * n_items) if twice.weights is None else twice.weights
     return replace(twice, X=X, groups=groups, weights=weights / 2)

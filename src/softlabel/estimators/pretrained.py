@@ -149,7 +149,8 @@ class PretrainedClassifier(SoftLabelClassifier):
         width = len(encoder.outputs)
         matrix = checking.checked_matrix(encoder.transform(X)) if width else np.zeros((len(X), 1))
         groups = split_groups(X, given.groups)
-        data = replace(data, X=matrix, groups=groups, sparse_input=encoder.sparse)
+        items = np.arange(len(data))  # the groups hold them, and the other features may repeat
+        data = replace(data, X=matrix, groups=groups, items=items, sparse_input=encoder.sparse)
         self._set_prior(data.prior)
 
         rng = generator(self.random_state)

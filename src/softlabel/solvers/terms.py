@@ -4,6 +4,8 @@ It finds what `linear.py` finds. On so few rows, loading numba would take longer
 more memory than the data.
 """
 
+from functools import partial
+
 import numpy as np
 
 from softlabel import matrices
@@ -34,7 +36,7 @@ def fit_terms(data: TrainingSet, alphas: Array, stopping: Stopping) -> list[Line
     mean = X.T @ shares
     variance = np.maximum(matrices.with_values(X, X.data**2).T @ shares - mean**2, 0)
     # The penalty is meant for rows of mean squared length 1.
-    penalties = np.float32(alphas * ((variance + mean**2).sum() or 1.0))
+    penalties = (alphas * ((variance + mean**2).sum() or 1.0)).astype(np.float32)
     loss = PlainCrossEntropy(data.y, data.weights)
 
     def evaluate(points: dict[int, Array]) -> list[tuple[float, Array]]:
@@ -62,7 +64,9 @@ def fit_terms(data: TrainingSet, alphas: Array, stopping: Stopping) -> list[Line
     start[:, -1] = np.log(np.maximum(data.prior, 1e-9))
     searches = []
     for penalty in penalties:
-        inverse = 1 / np.float32(np.r_[variance * total / n_labels + penalty, total / n_labels])
-        searches.append(search(start, inverse.__mul__, stopping))
+        curvature = np.r_[variance * total / n_labels + penalty, total / n_labels]
+        searches.append(
+            search(start, partial(np.multiply, 1 / curvature.astype(np.float32)), stopping)
+        )
     points = (found.point.astype(np.float64) for found in run_together(searches, evaluate))
     return [Linear(one[:, :-1], one[:, -1] - one[:, :-1] @ mean, "softmax") for one in points]

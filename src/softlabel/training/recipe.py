@@ -1,7 +1,7 @@
 """From data to a model, in the one way that `train` and `compare` share."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -106,8 +106,11 @@ class Recipe:
         """
         self._check_inputs(next(iter(data.values())))
         chosen = {} if chosen is None else chosen
-        fit: Callable[[Data], Any] = partial(self._fit_votes, chosen)
-        fit = partial(fit_preference, fit) if data.options.sides else fit
+
+        def fit(own: Data) -> Any:
+            plainly = partial(self._fit_votes, chosen)
+            return fit_preference(plainly, own) if own.options.sides else plainly(own)
+
         if data.judges is not None and self.estimator._needs_features:
             return fit_with_judges(fit, data, self.estimator._embedding, self.seed)
         fitted: SoftLabelClassifier | Model = fit(data)
