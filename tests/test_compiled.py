@@ -17,6 +17,7 @@ FIT = (
 )
 
 
+@pytest.mark.slow
 def test_a_later_process_compiles_nothing():
     subprocess.run([sys.executable, "-c", FIT], check=True)
     environment = os.environ | {"NUMBA_DEBUG_CACHE": "1"}

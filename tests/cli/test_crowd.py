@@ -127,6 +127,7 @@ def test_review_ranks_items_without_votes_and_carries_their_text(softlabel, tmp_
     assert "too few votes" in softlabel(f"{command} --reason votes", status=2).err
 
 
+@pytest.mark.slow
 def test_compare_sets_the_targets_side_by_side(softlabel, truth, monkeypatch):
     from softlabel.annotators import consensus
 

@@ -122,6 +122,7 @@ class TestRealFiles:
             ("../crowd/dog/label.csv", "--id item --vote label --annotator worker"),
         ],
     )
+    @pytest.mark.slow
     def test_proposal(self, inspect, file, proposal):
         assert inspect(file).endswith(f"Try: softlabel inspect {file} {proposal}\n")
 

@@ -53,7 +53,7 @@ def test_a_bad_command_line_has_status_2(softlabel, command, cause):
 
 
 def instead_of_reading(monkeypatch, action):
-    monkeypatch.setattr("softlabel.data.reading.whole.read_with", lambda *arguments: action())
+    monkeypatch.setattr("softlabel.datasets.read_with", lambda *arguments: action())
 
 
 def test_ctrl_c_leaves_one_line_and_the_earlier_model(softlabel, monkeypatch, tmp_path):

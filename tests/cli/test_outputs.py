@@ -134,7 +134,7 @@ def test_ctrl_c_while_a_library_loads(softlabel, monkeypatch):
         except KeyboardInterrupt:
             raise ImportError("numpy._core.multiarray failed to import") from None
 
-    monkeypatch.setattr("softlabel.data.reading.whole.read_with", load)
+    monkeypatch.setattr("softlabel.datasets.read_with", load)
     before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job has none
     try:
         assert softlabel("inspect v.csv", status=130).err == "Interrupted.\n"

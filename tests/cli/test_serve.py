@@ -188,6 +188,7 @@ def test_several_questions_give_the_numbers_of_predict(softlabel, votes):
     assert ("Ticks" if "--multi-label" in votes else "ByQuestion") in described
 
 
+@pytest.mark.slow
 def test_a_port_in_use_is_named(model_file, softlabel):
     with socket.create_server(("127.0.0.1", 0)) as other:
         command = f"serve {model_file} --port {other.getsockname()[1]}"

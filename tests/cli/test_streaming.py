@@ -37,6 +37,7 @@ def scores(softlabel, source):
     return json.loads(softlabel(f"evaluate m.slm {source} --allow-seen --json").out)
 
 
+@pytest.mark.slow
 def test_sorted_data_is_learned_as_well_as_in_memory(softlabel, folder):
     softlabel("fit whole.parquet --labels a,b,c --ignore site --method sa-bfgs -o m.slm")
     in_memory = scores(softlabel, "whole.parquet")
@@ -78,6 +79,7 @@ def test_python_streams_a_folder_as_fit_does(softlabel, folder):
         sl.train(data, labels="a,b")
 
 
+@pytest.mark.slow
 def test_predict_and_evaluate_give_the_same_in_chunks(softlabel, folder):
     assert "into memory" in softlabel(f"{FIT} --method sa-bfgs --set alpha=300").err
     in_parts, at_once = (scores(softlabel, source) for source in ("parts", "whole.parquet"))
@@ -91,6 +93,7 @@ def test_predict_and_evaluate_give_the_same_in_chunks(softlabel, folder):
     np.testing.assert_allclose(streamed[:, 2:], whole[:, 2:])
 
 
+@pytest.mark.slow
 def test_each_pass_sees_each_row_once_and_repeats_with_its_seed(softlabel, folder):
     command = f"{FIT} --method ldl-ldml --set early_stopping=false --set max_epochs=2"
     command += " --no-calibrate"
@@ -127,6 +130,7 @@ def test_held_out_groups_are_never_trained_on(softlabel, folder, seen):
     assert len(trained) + len(held_out) == len(trained | held_out) == 40
 
 
+@pytest.mark.slow
 def test_copies_of_an_item_in_other_files_are_held_out_with_it(softlabel, folder, seen):
     pl.read_parquet("whole.parquet").write_parquet("parts/again.parquet")
     softlabel(f"{FIT} --set max_epochs=1")

@@ -89,6 +89,7 @@ def models(tmp_path_factory):
 @pytest.mark.filterwarnings("ignore::softlabel.errors.InputWarning")
 @settings(max_examples=EXAMPLES, derandomize=True, database=None, deadline=None)
 @given(st.lists(st.fixed_dictionaries(CELLS), min_size=1, max_size=6))
+@pytest.mark.slow
 def test_every_route_gives_each_row_the_answer_of_its_clean_form_alone(models, drawn):
     path, trained, loaded = models
     clean, messy = ([{name: row[name][n] for name in row} for row in drawn] for n in (0, 1))

@@ -105,6 +105,7 @@ def test_a_wrapped_pipeline_gets_its_input_as_it_is():
 
 
 @pytest.mark.parametrize(("name", "most"), [("SJAFFE", 0.785), ("SBU_3DFE", 0.775), ("M2B", 0.56)])
+@pytest.mark.slow
 def test_untuned_ldl_ldml_on_the_papers_partitions(name, most, shared, monkeypatch):
     monkeypatch.setenv("SOFTLABEL_DATA", str(shared / "datasets"))
     data, errors = sl.datasets.load(name), []

@@ -21,6 +21,7 @@ ESTIMATORS = {
     # On a matrix of numbers finetune is auto. Its own tests are in test_pretrained.py.
     **{name: sl.make(name) for name in sl.methods() if name != "finetune"},
     "forest": sl.ForestClassifier(15),
+    "boost": sl.BoostedClassifier(n_estimators=25),
     "ldlf": sl.LDLF(2, depth=3, learning_rate=0.3, max_iter=4, early_stopping=False),
     "cpnn": sl.CPNN(16, max_iter=35, early_stopping=False),
     "structrf": sl.StructRF(2, max_depth=3),
@@ -29,6 +30,7 @@ ESTIMATORS = {
     "wrapper": sl.SoftLabelWrapper(LogisticRegression()),
 }
 ONE_OF_EACH_CLASS = {type(model).__name__: model for model in reversed(ESTIMATORS.values())}
+QUICK_TO_CHECK = ("SA_BFGS", "LDL_HR", "AA_KNN", "PriorClassifier", "SoftLabelWrapper")
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -42,7 +44,7 @@ def model(request):
 @pytest.mark.parametrize(
     "name",
     [
-        pytest.param(name, marks=[pytest.mark.slow] * (name == "AutoClassifier"))
+        pytest.param(name, marks=[pytest.mark.slow] * (name not in QUICK_TO_CHECK))
         for name in ONE_OF_EACH_CLASS
     ],
 )

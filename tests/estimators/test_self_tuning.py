@@ -52,7 +52,7 @@ def test_the_kernels_held_out_predictions_are_those_of_refitting(grouped, n_cent
 def test_stored_trees_predict_as_the_grown_ones(monkeypatch):
     X, y = ring(200)
     data, grown, fit = TrainingSet(X, y, np.ones(200)), [], ExtraTreeRegressor.fit
-    monkeypatch.setattr(ExtraTreeRegressor, "fit", lambda *a: grown.append(fit(*a)))
+    monkeypatch.setattr(ExtraTreeRegressor, "fit", lambda *a, **k: grown.append(fit(*a, **k)))
     monkeypatch.setattr(forest, "_SHRINKAGES", (0.0,))
     (trial,) = forest.forest_members(
         Validation(data, data, (DISTRIBUTION,)), np.random.default_rng(0), 5
@@ -67,6 +67,7 @@ def test_stored_trees_predict_as_the_grown_ones(monkeypatch):
 @pytest.mark.parametrize(
     ("name", "most"), [("auto", 0.05), ("kernel", 0.05), ("forest", 0.3), ("boost", 0.3)]
 )
+@pytest.mark.slow
 def test_learns_what_a_linear_model_cannot(name, most, large, monkeypatch):
     if large:
         monkeypatch.setattr(validation, "_MOST_ROWS_TO_CROSS_VALIDATE", 100)
@@ -111,6 +112,7 @@ def test_auto_stays_at_the_prior_when_the_features_say_nothing():
     assert share_of_prior_kl(sl.AutoClassifier().fit(X[:300], y[:300]), X[300:], y[300:]) < 1.02
 
 
+@pytest.mark.slow
 def test_auto_is_not_fooled_by_near_copies_within_groups():
     rng = np.random.default_rng(0)
     groups = np.arange(240) // 4

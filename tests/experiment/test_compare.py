@@ -103,6 +103,7 @@ def test_the_majority_model_is_calibrated(soft_data):
     assert found.scores("logistic", "kl_divergence")[0] < sl.metrics.kl_divergence(y[test], raw) / 2
 
 
+@pytest.mark.slow
 def test_any_classifier_takes_part_and_is_told_apart_by_what_it_learns_from(soft_data):
     X, y = soft_data
     frame = pl.DataFrame(X, schema=list("abcde")).with_columns(kind=pl.Series(["u", "v"] * 60))
@@ -136,6 +137,7 @@ def test_a_failing_method_is_reported_and_the_rest_go_on(soft_data):
     assert "Broken failed on data and is left out. RuntimeError: out of luck" in result.verdict
 
 
+@pytest.mark.slow
 def test_useless_features_give_no_measurable_difference(soft_data):
     noise = np.random.default_rng(1).normal(size=(120, 2))
     verdict = sl.compare((noise, soft_data[1]), ["logistic", "sa-bfgs"], n_jobs=1).verdict
@@ -159,6 +161,7 @@ def test_findings_carry_holms_correction(soft_data):
     assert [found.differences("brier")[pair].p_value for pair in pairs] == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_several_data_sets_get_wilcoxon_and_friedman(soft_data):
     X, y = soft_data
     datasets = {f"part {i}": (X[i : 100 + i], y[i : 100 + i]) for i in range(8)}
@@ -210,6 +213,7 @@ def test_data_without_inputs_is_refused(soft_data):
         sl.compare((pl.DataFrame(), soft_data[1]))
 
 
+@pytest.mark.slow
 def test_vowels_agree_with_the_reference_figures(shared):
     path = shared / "votes" / "vowels.csv"
     data = sl.read(path, labels="ae..uw", features="dur..f3_8", group="speaker")

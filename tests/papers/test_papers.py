@@ -93,6 +93,7 @@ def test_the_splits_and_ldl_hrs_ranges_are_the_papers():
     ("paper", "figures"),
     [("ldl-ldml", "5 6 7 8 9 10 11a 11b"), ("ldl-hr", "3a 3c 3d 4")],
 )
+@pytest.mark.slow
 def test_a_full_run_fills_every_published_cell_and_figure(paper, figures):
     result = invented(paper, lambda name: 0.5)
     n_cells = sum(len(table.cells) * len(table.methods) for table in published.tables(paper))

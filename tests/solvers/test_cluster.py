@@ -11,6 +11,7 @@ da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
 
 
+@pytest.mark.slow
 def test_a_cluster_matches_one_machine_even_when_a_worker_stops(monkeypatch):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(1200, 6)) * 3 + 10

@@ -22,7 +22,7 @@ from softlabel.model.fitted import Model
 
 _OF_INPUTS = (
     "inputs", "features", "ignore", "text", "image", "group", "joined_path",
-    "joined_columns",
+    "joined_columns", "sides",
 )  # fmt: skip
 
 
