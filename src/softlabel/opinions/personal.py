@@ -24,6 +24,7 @@ FOLDS, RANK = 5, 3
 _VARIANCES = np.geomspace(1e-3, 10, 17)
 _OF_EVERYONE = 0.25
 _LEAST_GAIN = 1.0  # in standard errors, and in nats
+_LEAST_IN_ALL = 2.0  # more, since one of several terms often passes by luck
 _EVERYONE, _GROUPS, _PEOPLE = range(3)
 _FIRST_UNITS = 2  # everyone, on the model's own held-out predictions and on a stand-in's
 
@@ -210,12 +211,12 @@ class _Search:
         tried = self.fitted(variances)
         return tried if tried.beats(self.held_out) else None
 
-    def beats(self, other: Array) -> bool:
-        """Whether the held-out predictions are better than these, by more than a standard error."""
+    def beats(self, other: Array, errors: float = _LEAST_GAIN) -> bool:
+        """Whether the held-out predictions are better than these, by so many standard errors."""
         votes, said = self.votes, (np.arange(len(other)), self.votes.label)
         gains = votes.weight * (log_of(self.held_out)[said] - log_of(other)[said])
         gains = np.bincount(votes.clusters[votes.item], gains)
-        return bool(gains.sum() > _LEAST_GAIN * max(np.sqrt(len(gains)) * gains.std(), 1))
+        return bool(gains.sum() > errors * max(np.sqrt(len(gains)) * gains.std(), 1))
 
     def with_tastes(self) -> "_Search":
         models = [
@@ -252,7 +253,8 @@ def learn(votes: Votes, rng: np.random.Generator) -> Learned | None:
     if votes.axes.shape[1]:
         blocks = [[width + place] for place in range(RANK)]
         search = attempt(search.with_tastes(), "response to the inputs", blocks) or search
-    return _on_all_votes(search, blank, kept, rng) if search.beats(as_given) else None
+    is_better = search.beats(as_given, _LEAST_IN_ALL)
+    return _on_all_votes(search, blank, kept, rng) if is_better else None
 
 
 def _on_all_votes(
