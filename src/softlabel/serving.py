@@ -184,7 +184,7 @@ async def _body_of(request: Request) -> bytearray:
 class _Service:
     """From a request's body to its answer."""
 
-    def __init__(self, model: Model, allow_drift: bool, per_annotator: bool) -> None:
+    def __init__(self, model: Model, allow_drift: bool, per_annotator: bool = False) -> None:
         if per_annotator:
             check_personal(model)
         self.allow_drift, self.per_annotator = allow_drift, per_annotator
