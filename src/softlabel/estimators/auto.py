@@ -46,6 +46,8 @@ if TYPE_CHECKING:
 
 _MOST_FEATURES_FOR_TREES, _MANY_SPARSE_ROWS = 5000, 3000
 _FEW_ROWS = 1000
+# No feature of an embedding means much alone, so trees, ranks and weights add only time.
+_FOR_EMBEDDINGS = ("sa-bfgs", "kernel (gaussian, scaled)", "network", "ldl-ldml", "boost")
 _SHARE_OF_TIME_FOR_CANDIDATES = 0.85
 _VALUES_A_SECOND, _COST_OF_A_LABEL, _FEWEST_ROWS = 1.5e6, 30, 500
 _Run = Callable[..., list[Member]]
@@ -276,6 +278,8 @@ class AutoClassifier(PretrainedClassifier):
         chosen = self._candidates(own, fit_linear)
         if view.name in OF_PAIRS:  # a linear model and a kernel; for a few measures, a forest too
             chosen = chosen[: 3 if view.name == "pair" else 2]
+        if view.name == "pretrained" and len(train) > _FEW_ROWS:
+            chosen = [one for one in chosen if one.name in _FOR_EMBEDDINGS]
         return [_Candidate(f"{one.name} ({view.name})", partial(run, one)) for one in chosen]
 
     def _blend(
