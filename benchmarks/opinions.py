@@ -42,10 +42,9 @@ def read(name, split=None):
     return sl.read(folder / "votes.csv", join=folder / "items.csv", **options)
 
 
-def trained(name, data):
-    """The sets on a scale are fitted with pretrained features, and the others with no download."""
+def trained(data, keywords):
     started = time.process_time()
-    model = sl.train(data, pretrained="ordered" in SETS[name])
+    model = sl.train(data, **keywords)
     return model, time.process_time() - started
 
 
@@ -65,10 +64,10 @@ def shuffled(data, seed):
     return replace(data, votes=data.votes.with_columns(names), annotator_groups={})
 
 
-def views(name):
+def views(name, **keywords):
     """Each figure is [per annotator, its interval, one prediction for all]."""
     train, test = read(name, "train"), read(name, "test")
-    model, seconds = trained(name, train)
+    model, seconds = trained(train, keywords)
     add = partial(add_views, model, method=model, seed=0)  # as `per_annotator=True` does
     alike = scores(add(shuffled(train, 0)), shuffled(test, 1))["cross_entropy"]
     started = time.process_time()
@@ -121,7 +120,14 @@ def groups():
     return found
 
 
-PARTS = {name: partial(views, name) for name in SETS} | {"groups": groups}
+PARTS = {
+    "hs-brexit": partial(views, "hs-brexit"),
+    "md-agreement": partial(views, "md-agreement"),
+    "paraphrase": partial(views, "paraphrase", pretrained=True),
+    "csc": partial(views, "csc", pretrained=True),
+    "csc-embed": partial(views, "csc", embed="intfloat/e5-small-v2"),  # with no cross-encoder
+    "groups": groups,
+}
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", sl.InputWarning)
