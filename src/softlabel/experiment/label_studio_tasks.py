@@ -31,6 +31,13 @@ class Tasks(list[dict[str, Any]]):
     Attributes:
         config: The labelling config under which their inputs and predictions show.
         options: The data options that read the project's export.
+
+    Examples:
+        >>> votes = pl.DataFrame({"size": range(12), "cat": [3, 1] * 6, "dog": [0, 2] * 6})
+        >>> data = sl.read(votes, labels="cat,dog", features="size")
+        >>> tasks = sl.review(data, top=2, format="label-studio")
+        >>> len(tasks), "data" in tasks[0]
+        (2, True)
     """
 
     config: str
