@@ -150,6 +150,6 @@ def test_the_keywords_of_a_comparison_give_the_model_that_it_scored(data, option
 
 def test_bad_arguments_are_named(data):
     with pytest.raises(sl.InputError, match=r"sl\.read"):
-        sl.train("votes.csv")
+        sl.train(pl.DataFrame({"vote": ["a", "b"]}))
     with pytest.raises(sl.InputError, match="alpha"):
         sl.train(data, "logistic", set={"alfa": 1})
