@@ -11,6 +11,7 @@ from scipy import sparse
 import softlabel as sl
 from softlabel.export import onnx_model
 from softlabel.export.onnx_predictors import probabilities_of
+from softlabel.model.blend import Emphasised
 from softlabel.model.fitted import Head, Model
 from softlabel.model.layers import Linear
 from softlabel.model.reshaped import Reshaped, Shape
@@ -214,3 +215,12 @@ def test_the_file_beside_the_graph_names_its_columns_and_labels(softlabel):
     assert (found["outputs"], found["labels"]) == (["label", "probabilities"], ["ok", "worn"])
     Path("m.onnx.json").write_text('{"my": "notes"}')
     assert "--overwrite" in softlabel("export m.slm -o m.onnx", status=2).err
+
+
+def test_emphasised_features(exported, soft_data):
+    X, y = soft_data
+    model = sl.SA_BFGS().fit(X, y)
+    inner = model.model_.heads[""].predictor
+    model.model_ = model.model_.with_head(predictor=Emphasised(np.arange(5.0), inner))
+    _, found = exported(model).run(None, {"features": X})
+    np.testing.assert_allclose(found, model.predict_proba(X), atol=1e-9)
