@@ -306,7 +306,9 @@ def paired_test(
     """
     # Splits of a few groups repeat each other, and so hide a part of the groups' spread.
     overlap = _SHARED_TRAINING * test_to_train * n_groups / max(n_groups - 2, 1)
-    most = n_groups - 1 if test_to_train else None
+    # Random splits test some groups twice and others never, and only those tested show a spread.
+    untested = (1 - max(test_to_train / (1 + test_to_train), 1 / n_groups)) ** len(gaps)
+    most = max(round(n_groups * (1 - untested)) - 1, 1) if test_to_train else None
     plain = stats.paired_t(gaps, test_to_train=overlap, max_freedom=most)
     if len(gaps) < 2 or n_judged == np.inf:
         return plain
