@@ -46,7 +46,9 @@ def agrees(printed, promised):
 def case(value, path):
     """Whatever uses torch runs again once it is installed."""
     needs_torch = "import torch" in path.read_text("utf-8")
-    return pytest.param(value, marks=[pytest.mark.extras] * needs_torch, id=path.name)
+    is_slow = path.name in ("compare.md", "deploying.md")
+    marks = [pytest.mark.extras] * needs_torch + [pytest.mark.slow] * is_slow
+    return pytest.param(value, marks=marks, id=path.name)
 
 
 @pytest.mark.parametrize("page", [case(page, page) for page in sorted(PAGES)])

@@ -54,6 +54,7 @@ def test_equal_methods_are_seldom_told_apart(n_items, n_groups, options):
     assert_at_most(0.06, declared, "false verdicts")
 
 
+@pytest.mark.slow
 def test_methods_that_agree_on_a_few_test_items_may_still_differ():
     missed, methods = [], {"a": OneColumn(0), "b": OneColumn(1)}
     for rng in draws(20):
@@ -67,6 +68,7 @@ def test_methods_that_agree_on_a_few_test_items_may_still_differ():
     assert_at_most(0.07, missed, "intervals on 30 fixed items that miss")
 
 
+@pytest.mark.slow
 def test_intervals_cover_each_question_and_their_mean():
     missed, methods = [], {"a": OneColumn(0), "b": OneColumn(1)}
     for rng in draws(3):

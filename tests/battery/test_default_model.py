@@ -60,6 +60,7 @@ def test_on_80_rows_it_is_level_with_logistic_regression_and_claims_what_is_true
     assert_about_zero(in_logs, 0.01, "true KL beyond the claimed, on 80 rows")
 
 
+@pytest.mark.slow
 def test_on_noise_it_says_that_it_does_not_beat_the_prior_and_costs_little():
     silent, costs = [], []
     for rng in draws(8):
@@ -125,6 +126,7 @@ def test_an_unrelated_input_costs_next_to_nothing(beside, unrelated):
 
 
 @pytest.mark.parametrize("method", ["auto", "kernel"])
+@pytest.mark.slow
 def test_unrelated_text_costs_several_questions_next_to_nothing(method):
     rng = draws(1)[0]
     X = rng.normal(size=(800, 3))
@@ -140,6 +142,7 @@ def test_unrelated_text_costs_several_questions_next_to_nothing(method):
 
 
 @pytest.mark.parametrize("together", [False, True], ids=["by itself", "only with a number"])
+@pytest.mark.slow
 def test_a_text_that_matters_is_kept_beside_a_table(together):
     rng = draws(1)[0]
     x, z, sign = rng.normal(size=400), rng.normal(size=400), rng.choice([-1, 1], 400)
@@ -169,6 +172,7 @@ def test_the_file_holds_no_word_of_one_item(tmp_path):
 
 @pytest.mark.parametrize("method", ["sa-bfgs", "aa-knn"])
 @pytest.mark.parametrize(("beside", "unrelated"), KINDS)
+@pytest.mark.slow
 def test_an_unrelated_input_costs_other_methods_next_to_nothing(method, beside, unrelated):
     assert cost_of_an_unrelated_input(method, beside, unrelated) < 0.025
 

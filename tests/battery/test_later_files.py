@@ -132,6 +132,7 @@ def test_other_units_and_empty_columns_stop_on_every_route(softlabel, change):
         assert len(sl.load("m.slm").predict_proba(later, allow_drift=True)) == 40
 
 
+@pytest.mark.slow
 def test_rows_of_the_training_source_pass_at_any_size():
     refused = []
     for rng in draws(12):

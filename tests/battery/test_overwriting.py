@@ -36,6 +36,7 @@ def model(softlabel):
 
 
 @pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command.split()[0])
+@pytest.mark.slow
 def test_only_an_earlier_output_is_replaced(softlabel, model, command):
     for suffix in COMMANDS[command]:
         path = Path(f"out{suffix}")

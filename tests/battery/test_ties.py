@@ -47,6 +47,7 @@ def test_an_exact_method_gives_the_same_answers_however_the_data_is_arranged(met
 
 
 @pytest.mark.parametrize("method", OTHERS)
+@pytest.mark.slow
 def test_rearranging_the_data_favours_no_label(method):
     """A random start or a local minimum moves single answers, but not a label's share of them."""
     for rng in draws(1):

@@ -43,6 +43,7 @@ def test_noise_does_not_beat_the_prior_on_labels_that_are_rare(n_votes):
         assert max(losses.values()) - losses["prior"] < 0.06
 
 
+@pytest.mark.slow
 def test_the_figure_that_tuning_prints_is_true_of_new_items(softlabel):
     claims = []
     for rng in draws(30):

@@ -84,6 +84,7 @@ def test_no_kind_of_split_parts_an_item():
     assert len(set(rows.groups)) == 100
 
 
+@pytest.mark.slow
 def test_a_real_signal_in_three_flags_is_found():
     rng = np.random.default_rng(0)
     X = rng.integers(2, size=(400, 3))

@@ -98,6 +98,7 @@ def test_named_sparse_and_never_winning_labels(model, soft_data):
     check_learned(model, model.score(X, frame), frame.to_numpy())
 
 
+@pytest.mark.slow
 def test_pipeline_and_grid_search_with_two_labels(model, soft_data):
     X, y = soft_data[0], sl.normalize(soft_data[1][:, :2])
     search = GridSearchCV(

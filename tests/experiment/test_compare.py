@@ -42,6 +42,7 @@ def test_the_defaults_hold_a_majority_model_and_its_twin(soft_data):
     assert result.twins == [("sa-bfgs", "logistic")]
 
 
+@pytest.mark.slow
 def test_the_verdict_says_whether_votes_help(soft_data):
     result = sl.compare(soft_data, ["logistic", "sa-bfgs"], n_jobs=1)
     question, error, divergence, *_ = result.verdict.splitlines()

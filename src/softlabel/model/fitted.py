@@ -298,7 +298,9 @@ class Model:
             features, start = self.inputs.encode(rows), end
             end += features.shape[0]
             places = np.flatnonzero((start <= asked.rows) & (asked.rows < end))
-            names, groups = ([each[int(n)] for n in places] for each in asked[1:])
+            names, groups = (
+                [each[n] for n in places.tolist()] for each in (asked.names, asked.groups)
+            )
             here = Asked(asked.rows[places] - start, names, groups)
             for q, own in predicted.items():
                 found[q][places] = views[q].apply(own[start:end], features, here)

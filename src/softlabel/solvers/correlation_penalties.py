@@ -6,7 +6,6 @@ Scores and probabilities are labels x rows here, as in the solver, and each loss
 from typing import Any
 
 import numpy as np
-from sklearn.cluster import KMeans
 
 from softlabel._types import Array
 from softlabel.losses import CrossEntropy, SquaredError
@@ -22,6 +21,8 @@ def cluster_rows(y: Array, weights: Array, n_clusters: int, random_state: Any) -
     n_clusters = min(n_clusters, len(np.unique(y.round(6), axis=0)))
     if not n_clusters:
         return []
+    from sklearn.cluster import KMeans
+
     means = KMeans(n_clusters, n_init=1, random_state=random_state)
     labels = means.fit(y, sample_weight=weights).labels_
     return [np.flatnonzero(labels == label) for label in np.unique(labels)]

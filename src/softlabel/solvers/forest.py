@@ -7,10 +7,10 @@ That tunes the depth after the trees are grown, so trying several strengths cost
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from sklearn import config_context
-from sklearn.tree import ExtraTreeRegressor
 
 from softlabel import matrices
 from softlabel._progress import track
@@ -49,6 +49,8 @@ def forest_members(
     min_samples_leaf: int = 3,
 ) -> list[Member]:
     """One set of trees, split on the distributions, with leaves for each target."""
+    from sklearn.tree import ExtraTreeRegressor  # slow to import, and a text fit grows no tree
+
     data, judged = validation.train, validation.judged
     scaling = data.scaling(True)
     X = _without_outliers(scaling.apply(data.X, np.float32))
@@ -72,7 +74,7 @@ def forest_members(
         # On few rows, scikit-learn's checks would take ten times as long as the tree.
         with config_context(skip_parameter_validation=True, assume_finite=True):
             grower.fit(own.X, data.y[rows], own.weights, check_input=matrices.is_sparse(X))
-        return _summarise(grower, own, priors, judged_rows, _for_trees(judged_X[judged_rows]))
+        return _summarise(grower.tree_, own, priors, judged_rows, _for_trees(judged_X[judged_rows]))
 
     trees, counts = [], np.zeros(len(judged))
     totals = np.zeros((len(_SHRINKAGES), len(judged), outputs.shape[1]))
@@ -128,9 +130,8 @@ def _for_trees(X: Matrix) -> Matrix:
 
 
 def _summarise(
-    grown: ExtraTreeRegressor, own: TrainingSet, priors: Array, judged_rows: Array, judged_X: Matrix
+    tree: Any, own: TrainingSet, priors: Array, judged_rows: Array, judged_X: Matrix
 ) -> _Tree:
-    tree = grown.tree_
     children = np.column_stack([tree.children_left, tree.children_right])
     is_leaf, parent = children[:, 0] < 0, np.zeros(tree.node_count, int)
     parent[children[~is_leaf]] = np.flatnonzero(~is_leaf)[:, None]

@@ -9,8 +9,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy import sparse, stats
-from sklearn.kernel_approximation import Nystroem
-from sklearn.linear_model import Ridge, RidgeCV
 from sklearn.model_selection import GroupKFold, cross_val_predict
 
 from softlabel._types import Array, Matrix
@@ -67,6 +65,8 @@ def _telling_of_one(data: TrainingSet, blocks: Sequence[Block]) -> list[Block]:
         one.inputs in inputs and one.kind not in ("table", "category") for one in blocks
     )
     if drops_table and table is not None and not all(b.inputs in inputs for b in blocks):
+        from sklearn.linear_model import Ridge
+
         # A strong text hides a weaker table, which shows in what the text leaves unexplained.
         told = np.concatenate(
             [np.arange(data.X.shape[1])[b.columns] for b in blocks if b.inputs in inputs]
@@ -109,6 +109,9 @@ def _ranks(X: Matrix) -> Array:
 
 def _beside_table(table: Array, y: Array, weights: Array) -> Iterator[Array]:
     """What the table leaves unexplained; then what a block explains only together with it."""
+    from sklearn.kernel_approximation import Nystroem
+    from sklearn.linear_model import RidgeCV
+
     curved = Nystroem(n_components=min(_CENTRES, len(y) // 4), random_state=0).fit_transform(table)
     features = np.hstack([table / np.sqrt(table.shape[1]), curved])
     ridge = RidgeCV(10.0 ** np.arange(-1, 4)).fit(features, y, weights / weights.mean())
