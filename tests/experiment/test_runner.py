@@ -229,9 +229,10 @@ def test_a_result_speaks_in_the_words_of_whoever_asks(soft_data):
 SLEEPER = """
 import os, pathlib, time
 from softlabel.experiment.runner import run_all
+from softlabel.training.recipe import Recipe
 
 class Sleep:
-    partition = None
+    partition, recipe = None, Recipe.of("prior")
 
     def run(self, data):
         pathlib.Path(f"{os.getpid()}.pid").touch()
