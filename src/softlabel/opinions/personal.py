@@ -218,6 +218,16 @@ class _Search:
         gains = np.bincount(votes.clusters[votes.item], gains)
         return bool(gains.sum() > errors * max(np.sqrt(len(gains)) * gains.std(), 1))
 
+    def tells_people_apart(self, errors: float, first_term: int = 0) -> bool:
+        """Whether the terms from that one on do better than with the same weights for everyone.
+
+        Otherwise they only mend the item's prediction, such as one that is too sure.
+        """
+        variances = self.variances.copy()
+        variances[:, first_term:] = 0
+        variances[_EVERYONE, first_term:] = _OF_EVERYONE
+        return self.beats(self.fitted(variances).held_out, errors)
+
     def with_tastes(self) -> "_Search":
         models = [
             _with_tastes(self.votes, model, self.folds != f) for f, model in enumerate(self.models)
@@ -226,7 +236,7 @@ class _Search:
 
 
 def learn(votes: Votes, rng: np.random.Generator) -> Learned | None:
-    """None if no term helps, so that everyone gets the item's own prediction."""
+    """None if people are not shown to differ, so that everyone gets the item's own prediction."""
     n_clusters = int(votes.clusters.max()) + 1
     if n_clusters < 2 or not len(votes.group_of):
         return None
@@ -251,9 +261,13 @@ def learn(votes: Votes, rng: np.random.Generator) -> Learned | None:
         search = attempt(search, name, blocks) or search
     width = variances.shape[1]
     if votes.axes.shape[1]:
-        blocks = [[width + place] for place in range(RANK)]
+        blocks, n_plain = [[width + place] for place in range(RANK)], len(kept)
         search = attempt(search.with_tastes(), "response to the inputs", blocks) or search
-    is_better = search.beats(as_given, _LEAST_IN_ALL)
+        if kept[n_plain:] and not search.tells_people_apart(_LEAST_GAIN, width):
+            del kept[n_plain:]
+    is_better = (
+        kept and search.beats(as_given, _LEAST_IN_ALL) and search.tells_people_apart(_LEAST_IN_ALL)
+    )
     return _on_all_votes(search, blank, kept, rng) if is_better else None
 
 

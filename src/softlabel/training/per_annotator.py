@@ -126,7 +126,7 @@ def _views(named: NamedVotes, learned: personal.Learned | None, axes: Axes) -> V
 
 def _finding(votes: personal.Votes, learned: personal.Learned | None) -> str:
     people = counted(len(votes.group_of), "annotator")
-    if learned is None or not learned.kept:
+    if learned is None:
         return f"Held-out votes show no difference among the {people}, so all get one prediction."
     said = one_hot(votes.label, votes.predicted.shape[1])
     before, after = (
