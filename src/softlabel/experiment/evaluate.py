@@ -193,7 +193,7 @@ def evaluate_chunks(
 def _scale(labels: list[str], order: list[int] | None) -> Array | None:
     """Each label's number if all have one, or else its place."""
     values = label_values(labels)
-    return None if order is None else np.argsort(order) if values is None else values
+    return None if order is None else np.argsort(order) * 1.0 if values is None else values
 
 
 def _answers(given: Any, data: Data, allow_drift: bool) -> dict[str, Predicted]:
