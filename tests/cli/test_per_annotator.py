@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import softlabel as sl
+from softlabel.model.views import Views
 from softlabel.persist.model_file import read_model
 
 PEOPLE = ["Annika", "Bojana", "Cyrille", "Dagmara", "Evgeny", "Fatoumata"]
@@ -80,6 +81,44 @@ def test_numbers_name_the_same_people_as_their_text():
     found = [model.predict_proba(votes[:2], annotators=n) for n in (["1", "6"], np.array([1.0, 6]))]
     assert found[0] == pytest.approx(found[1])
     assert found[0][1, 1] > found[0][0, 1] + 0.2
+
+
+def test_a_name_or_a_group_in_another_spelling_is_known_unless_spelling_matters(model):
+    rows, names = [{"x": 0.0}] * 2, {"annotators": [" ANNIKA", "new"]}
+    yes = model.predict_proba(rows, **names, annotator_groups=[None, "Public"])[:, 1]
+    assert yes == pytest.approx(expit([-1.5, 1.5]), abs=0.08)
+    assert Views(("7", "aB3x", "Bo")).unknown(["7.0", "07", "Ab3x", "bo"]) == {"07", "Ab3x"}
+    assert Views(("bo", "BO")).unknown(["bo", "BO", "Bo"]) == {"Bo"}
+
+
+def test_predict_finds_a_strangers_group_as_the_server_does_and_on_any_row(files, softlabel):
+    Path("ask.csv").write_text("item,x,annotator,annotator_group\na,0,Zed,\nb,0,Zed,staff\n")
+    command = "predict model.slm ask.csv --per-annotator"
+    assert softlabel(command).frame()["yes"].to_list() == pytest.approx([0.18] * 2, abs=0.08)
+    listed = softlabel(f"{command} --annotator-group zed=public").frame()
+    assert listed["yes"].to_list() == pytest.approx([0.82] * 2, abs=0.08)
+    assert "no column 'rater'" in softlabel(f"{command} --annotator rater", status=2).err
+
+
+def test_a_model_that_is_too_sure_does_not_make_people_seem_to_differ():
+    alike = crowd().with_columns(pl.col("who").shuffle(0))
+    alike = alike.unique(["item", "who"], keep="first", maintain_order=True)
+    model = sl.train(
+        sl.read(alike, **LONG), "sa-bfgs", tune=False, target="consensus", per_annotator=True
+    )
+    rows = [{"x": 0.5}] * 6
+    assert model.predict_proba(rows, annotators=PEOPLE) == pytest.approx(model.predict_proba(rows))
+
+
+def test_a_scale_of_words_has_an_absolute_error():
+    words = dict(enumerate(["awful", "bad", "fair", "good", "great"], 1))
+    errors = []
+    for names in ({n: n for n in words}, words):
+        votes = crowd(40).with_columns(pl.col("stars").replace_strict(names))
+        data = sl.read(votes, **LONG | {"vote": "stars", "ordered": [*names.values()]})
+        model = sl.train(data, "prior", per_annotator=True)
+        errors.append(sl.evaluate(model, data, per_annotator=True, allow_seen=True))
+    assert errors[1]["absolute_error"] == pytest.approx(errors[0]["absolute_error"])
 
 
 def test_the_command_the_server_and_python_agree(model, files, softlabel):
@@ -251,12 +290,16 @@ def test_a_preference_learns_each_persons_lean_to_a_side():
     [
         f"votes.csv {FLAGS} --annotator-group team --where who!=Fatoumata",
         "votes.csv --id item --annotator who --questions rude,stars --features x",
+        "votes.csv --id item --vote rude --features x --where who!=Fatoumata",
+        "mappings.json --id item --vote rude --features x",
         "wide.csv --id item --annotators Annika..Evgeny --ignore Fatoumata",
         "wide.csv --annotators Annika..Evgeny --features x --annotator-group Annika=a,Evgeny=b",
     ],
 )
 def test_a_model_without_the_flag_holds_no_name(files, softlabel, flags):
     wide(crowd()).write_csv("wide.csv")
+    mappings = wide(crowd()).select("item", "x", rude=pl.struct(PEOPLE), other=pl.struct(PEOPLE))
+    mappings.write_json("mappings.json")
     softlabel(f"fit {flags} --method prior -o plain.slm")
     with zipfile.ZipFile("plain.slm") as archive:
         content = b"".join(map(archive.read, archive.namelist())).lower()

@@ -6,18 +6,21 @@ from typing import Any
 
 import polars as pl
 
+from softlabel.data.column_heuristics import voter_rank
 from softlabel.data.counting.lists import holds_lists, read_lists, vote_text
 from softlabel.data.dataset import Data
 from softlabel.data.items import categories
+from softlabel.data.names import annotator_names, without_gaps
 from softlabel.data.options import DataOptions, split_names
 from softlabel.data.tables.joining import KeyedTable
 from softlabel.data.tables.where import column_of
 from softlabel.errors import InputError
-from softlabel.io.spellings import as_text, merge_spellings
+from softlabel.io.spellings import KnownNames, as_text, merge_spellings
 from softlabel.io.table import Table, brief, composed, counted, listing, nearest, squeeze
 
 # So short a digest tells a file's columns apart, but of all possible names it fits very many.
 _MARK, _DIGITS = "annotator#", 5
+_LIST_THEM = "list them, as in --annotator-group ann=staff,bo=staff,cy=public."
 
 
 def group_column(table: Table, options: DataOptions) -> str | None:
@@ -27,7 +30,10 @@ def group_column(table: Table, options: DataOptions) -> str | None:
         return table.lookup(trained) if trained else None
     if "=" in given and not table.lookup(given):
         return None
-    return table.find(given, "--annotator-group")
+    try:
+        return table.find(given, "--annotator-group")
+    except InputError as error:
+        raise InputError(f"{error} If the groups are in another file, {_LIST_THEM}") from None
 
 
 def read_groups(table: Table, options: DataOptions, formats: dict[str, str]) -> dict[str, str]:
@@ -39,11 +45,13 @@ def read_groups(table: Table, options: DataOptions, formats: dict[str, str]) -> 
             return {}
         raise InputError(
             "--annotator-group COL needs a column of annotators, in --annotator COL. Otherwise "
-            "list them, as in --annotator-group ann=staff,bo=staff,cy=public."
+            + _LIST_THEM
         )
-    people = _people_in_rows(
-        table, options.annotator, column, formats.get(options.vote or "")
-    ).drop_nulls()
+    people = _people_in_rows(table, options.annotator, column, formats.get(options.vote or ""))
+    # Counting the votes has said what there is to say of these names.
+    names = annotator_names(replace(table, notes=[]), options, people["annotator"], people["row"])
+    groups = _spelled_alike(without_gaps(table, people["group"].alias(column)))
+    people = people.with_columns(annotator=names, group=groups).drop_nulls()
     pairs = people.unique(["annotator", "group"], keep="first", maintain_order=True)
     if len(twice := pairs.filter(pl.col("annotator").is_duplicated())):
         own = twice.filter(pl.col("annotator") == twice["annotator"][0])
@@ -65,11 +73,12 @@ def _listed_groups(given: str) -> dict[str, str]:
                 f"--annotator-group takes a column, or one NAME=GROUP for each annotator, but got "
                 f"{pair!r}."
             )
-    return groups
+    spelled = _spelled_alike(pl.Series([*groups.values()], dtype=pl.String))
+    return dict(zip(groups, spelled, strict=True))
 
 
-def check_groups(data: Data, given: DataOptions) -> None:
-    """Refuse a listed name that is no annotator's, and note those who have no group."""
+def match_groups(data: Data, given: DataOptions) -> None:
+    """Spell listed names as the votes do, refuse any others, and note those who have no group."""
     if given.annotator_group is None:
         return
     votes = [own.votes["annotator"] for own in data.values() if own.votes is not None]
@@ -78,11 +87,14 @@ def check_groups(data: Data, given: DataOptions) -> None:
         raise InputError(
             "--annotator-group needs votes that say who cast each, as in --annotator COL."
         )
-    if "=" in given.annotator_group and not given.where and not given.is_later:
-        for name in data.annotator_groups.keys() - known:
-            if f"{name}=" in given.annotator_group:
-                hint = nearest(name, sorted(known)) or f"They are {listing(sorted(known))}."
-                raise InputError(f"--annotator-group names {name!r}, who is no annotator. {hint}")
+    groups, spelled = data.annotator_groups, KnownNames(known)
+    for name in sorted(groups.keys() - known):
+        if found := spelled.find(name):
+            if groups.setdefault(found, groups[name]) != groups.pop(name):
+                raise InputError(f"--annotator-group gives {found!r} two groups. Keep one of them.")
+        elif f"{name}=" in given.annotator_group and not given.where and not given.is_later:
+            hint = nearest(name, sorted(known)) or f"They are {listing(sorted(known))}."
+            raise InputError(f"--annotator-group names {name!r}, who is no annotator. {hint}")
     voting = {name for own in votes for name in own.drop_nulls().unique()}
     if without := sorted(voting - data.annotator_groups.keys()):
         data.notes.append(f"{counted(len(without), 'annotator')} in no group: {listing(without)}.")
@@ -91,16 +103,25 @@ def check_groups(data: Data, given: DataOptions) -> None:
 def asked_in(main: KeyedTable, given: DataOptions) -> pl.DataFrame:
     """The `item`, `annotator` and `group` of each row, in a file of answers to predict."""
     table = main.table
-    column = table.lookup(given.annotator or "annotator") or table.lookup("annotator")
+    column = table.lookup(given.annotator or "annotator")
+    if given.annotator in given.columns:  # it is remembered, and not asked for
+        column = column or table.lookup("annotator")
     if column is None:
         raise InputError(
             f"With --per-annotator, {table.name} needs a row for each item and annotator, but it "
             f"has no column {given.annotator or 'annotator'!r}. Name it in --annotator COL."
         )
     of_groups, separator = group_column(table, given), given.vote_formats.get(given.vote or "")
+    if given.annotator_group is None:
+        of_groups = of_groups or table.lookup("annotator_group")
     people = _people_in_rows(table, column, of_groups, separator)
-    if of_groups is None and (listed := _listed_groups(given.annotator_group or "")):
-        people = people.with_columns(group=pl.col("annotator").replace_strict(listed, default=None))
+    # As in training, one of a person's rows is enough to give their group.
+    theirs = dict(people.drop_nulls()["annotator", "group"].rows())
+    theirs = theirs if of_groups else _listed_groups(given.annotator_group or "")
+    known = KnownNames(theirs)
+    usual = {n: theirs[found] for n in people["annotator"].unique() if (found := known.find(n))}
+    of_person = pl.col("annotator").replace_strict(usual, default=None, return_dtype=pl.String)
+    people = people.with_columns(pl.col("group").fill_null(of_person))
     items = main.items.of_row[people["row"].to_numpy()]
     return people.select(pl.Series("item", items), "annotator", "group")
 
@@ -132,7 +153,7 @@ def _people_in_rows(
                 )
             rows += [(row, *pair) for pair in zip(own, each, strict=True)]
         people = pl.DataFrame(rows, people.schema, orient="row")
-    return people.with_columns(composed(people["annotator"]), _spelled_alike(people["group"]))
+    return people.with_columns(composed(people["annotator"]))
 
 
 def _spelled_alike(groups: pl.Series) -> pl.Series:
@@ -147,18 +168,17 @@ def remembered(options: DataOptions) -> dict[str, Any]:
 
     Where the columns are people, each stands as a short digest, which `with_names` knows again.
     """
-    private = {options.annotator, *options.annotators}
-    conditions = [
-        f"{_masked(column) if column != options.annotator else column}=..."
-        if (column := column_of(condition)).lower() in {str(one).lower() for one in private}
-        else condition
-        for condition in options.trained_where
-    ]
-    options = replace(options, trained_where=tuple(conditions), annotator_group=None)
-    if not options.annotators or options.vote_formats or options.no_header:
-        return options.to_dict()
+    conditions = tuple(_without_names(condition, options) for condition in options.trained_where)
+    options = replace(options, trained_where=conditions, annotator_group=None)
     inputs = [stem for name in options.inputs or () for stem in (name, name.rpartition(".")[0])]
     public = {*inputs, *options.id, options.group}
+    if options.vote or options.questions:
+        # A second mapping by annotator, which is not used, has columns such as `seconds.ann`.
+        public |= {*options.vote_columns, options.annotator, options.trained_annotator_group}
+        columns = tuple(n if n in public or "." not in n else _masked(n) for n in options.columns)
+        return replace(options, columns=columns).to_dict()
+    if not options.annotators or options.vote_formats or options.no_header:
+        return options.to_dict()
     # The fields of one record, such as `votes.ann` and `votes.bo`, are found by its name.
     stems = {"".join(name.rpartition(".")[:2]) for name in options.annotators}
     stem = min(stems) if len(stems) == 1 < len(options.annotators) else ""
@@ -168,6 +188,15 @@ def remembered(options: DataOptions) -> dict[str, Any]:
 
     annotators, columns = hidden(options.annotators), hidden(options.columns)
     return replace(options, annotators=annotators, columns=columns, ignore=()).to_dict()
+
+
+def _without_names(condition: str, options: DataOptions) -> str:
+    """A condition of --where, without its values if they may be people, or their files."""
+    column = column_of(condition)
+    if _MARK in column or squeeze(column) in map(squeeze, options.annotators):
+        return f"{_masked(column)}=..."
+    of_people = squeeze(options.annotator or ""), "file", "sheet"
+    return f"{column}=..." if voter_rank(column) or squeeze(column) in of_people else condition
 
 
 def with_names(table: Table, options: DataOptions, *, needs_votes: bool) -> DataOptions:

@@ -9,8 +9,8 @@ from softlabel.errors import InputError, InputWarning, on_command_line
 
 # The checks that stop a reading, by the names with which --allow lets it go on.
 CHECKS = (
-    "answers", "conflicts", "counts", "decimals", "flags", "labels", "parts", "quotes", "ratings",
-    "rounded-ids", "sample", "survey", "total", "typos", "ungrouped",
+    "answers", "conflicts", "counts", "decimals", "flags", "labels", "names", "parts", "quotes",
+    "ratings", "rounded-ids", "sample", "survey", "total", "typos", "ungrouped",
 )  # fmt: skip
 _WARNING = "Warning: "
 

@@ -1,7 +1,7 @@
 """A cell as text, and which of its spellings mean the same."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from unicodedata import normalize
 
 import polars as pl
@@ -31,6 +31,32 @@ def label_key(spelling: str) -> str:
     if re.fullmatch(r"-?\d+,\d{1,2}", text):
         return text.replace(",", ".")
     return re.sub(r"(?<=\w)\.$", "", text)
+
+
+def name_key(spelling: str) -> str:
+    """What two spellings of one person's name share: `Bo` is `bo`, and `7.0` is `7`."""
+    text = fold(spelling)
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", text) if text.endswith("0") else text
+
+
+def is_code(name: str) -> bool:
+    """Whether another case may well be another person, as with the ids `aB3x` and `q`."""
+    words = re.findall(r"[^\W_]+", name)
+    is_mixed = any(word not in (word.lower(), word.upper(), word.capitalize()) for word in words)
+    return is_mixed or (len(name) == 1 and name.isalpha())
+
+
+class KnownNames:
+    """Finds a name in another spelling too, unless the spelling tells some of them apart."""
+
+    def __init__(self, names: Iterable[str], key: Callable[[str], str] | None = None) -> None:
+        self.names = set(names)
+        self.key = key or (lambda name: name if is_code(name) else name_key(name))
+        by_key = {self.key(name): name for name in self.names}
+        self.by_key = by_key if len(by_key) == len(self.names) else {}
+
+    def find(self, name: str | None) -> str | None:
+        return name if name is None or name in self.names else self.by_key.get(self.key(name))
 
 
 def merge_spellings(

@@ -9,6 +9,8 @@ import numpy as np
 
 from softlabel._types import Array, Matrix
 from softlabel.errors import InputError
+from softlabel.io.spellings import KnownNames, as_text, label_key
+from softlabel.io.table import composed, counted
 from softlabel.model.predictor import require, softmax
 
 CONSTANT, POSITION = 0, 1  # the first traits of an item; the rest come from its inputs
@@ -70,8 +72,6 @@ class Asked(NamedTuple):
 def _names(keyword: str, given: Any, n_rows: int) -> list[str | None]:
     """Names as a file would spell them, so that 7 and 7.0 are the annotator "7"."""
     from softlabel.io.frames import series_of
-    from softlabel.io.spellings import as_text
-    from softlabel.io.table import composed, counted
 
     if given is None:
         return [None] * n_rows
@@ -125,15 +125,22 @@ class Views:
         groups = enumerate(self.groups, len(self.people))
         return {name: n for n, name in enumerate(self.people)}, {name: n for n, name in groups}
 
+    @cached_property
+    def _known(self) -> tuple[KnownNames, KnownNames]:
+        return KnownNames(self.people), KnownNames(self.groups, label_key)
+
     def places(self, asked: Asked) -> Array:
         """For each answer, its row of the weights; -1 where only everyone's prediction is left."""
-        people, groups = self._places
+        people, groups = (
+            {name: places[found] for name in set(given) if (found := known.find(name))}
+            for given, known, places in zip(asked[1:], self._known, self._places, strict=True)
+        )
         pairs = zip(asked.names, asked.groups, strict=True)
         return np.array([people.get(name, groups.get(group, -1)) for name, group in pairs], int)
 
     def unknown(self, names: Iterable[str | None]) -> set[str]:
         """Those of the names that had no vote in training."""
-        return {name for name in set(names) if name is not None and name not in self._places[0]}
+        return {name for name in set(names) if name is not None and not self._known[0].find(name)}
 
     def apply(self, predicted: Array, features: Matrix | None, asked: Asked) -> Array:
         """A distribution for each answer, from the items' predictions for everyone."""

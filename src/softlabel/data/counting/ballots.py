@@ -16,10 +16,11 @@ import polars as pl
 from softlabel._types import Array
 from softlabel.data.counting.lists import Lists, read_lists, vote_text
 from softlabel.data.items import Items, as_enum, categories
+from softlabel.data.names import annotator_names
 from softlabel.data.options import DataOptions
 from softlabel.errors import InputError
 from softlabel.io.spellings import as_text
-from softlabel.io.table import Table, composed, counted, first_true
+from softlabel.io.table import Table, counted, first_true
 
 _EACH_CHOICE_COUNTS = "Some annotators chose several labels, and each choice counts."
 
@@ -62,12 +63,15 @@ def from_lists(table: Table, options: DataOptions, lists: Lists) -> pl.DataFrame
     return _split_choices(table, votes.with_row_index("answer"), lists.name)
 
 
-def from_mappings(table: Table, lists: Lists, *, are_by_vote: bool) -> pl.DataFrame:
+def from_mappings(
+    table: Table, options: DataOptions, lists: Lists, *, are_by_vote: bool
+) -> pl.DataFrame:
     """A mapping of annotator to vote in each cell, or of each vote to those who cast it."""
     if are_by_vote:
         lists = lists._replace(cells=[_by_annotator(cell or {}) for cell in lists.cells])
     keys = [list(cell) if isinstance(cell, dict) else [None] * len(cell) for cell in lists.cells]
-    voters = as_enum(_entries(lists._replace(cells=keys), "annotator")["annotator"])
+    rows, names = _entries(lists._replace(cells=keys), "annotator")
+    voters = annotator_names(table, options, names.alias(lists.name), rows)
     votes = _entries(lists, "label")
     votes = votes.select("row", annotator=voters, label="label").drop_nulls("label")
     return _split_choices(table, votes, lists.name)
@@ -95,7 +99,7 @@ def row_annotators(table: Table, options: DataOptions) -> pl.Series:
         return pl.repeat(None, table.frame.height, dtype=pl.Enum([]), eager=True)
     if not options.id and not options.is_later:
         raise InputError("With --annotator, each row is one voter's. Say on what, with --id COL.")
-    return as_enum(composed(as_text(table.frame[options.annotator])))
+    return annotator_names(table, options, as_text(table.frame[options.annotator]))
 
 
 def _by_annotator(cell: dict[Any, Any]) -> dict[str, list[Any]]:
@@ -132,7 +136,8 @@ def _listed_annotators(table: Table, options: DataOptions, votes: Lists) -> pl.S
             f"{cells.name!r} names {counted(names.lengths[row], 'annotator')}. Name one for each."
         )
     names = names._replace(codes=np.where(votes.lengths > 0, names.codes, -1))
-    return as_enum(_entries(names, "by")["by"])
+    rows, each = _entries(names, "by")
+    return annotator_names(table, options, each.alias(cells.name), rows)
 
 
 def _split_choices(table: Table, votes: pl.DataFrame, where: str) -> pl.DataFrame:

@@ -81,7 +81,9 @@ def count_votes(table: Table, items: Items, options: DataOptions, formats: dict[
     if meaning == "votes":
         return _add_up(table, items, ballots.from_lists(table, options, lists))
     if meaning in ("votes by annotator", "annotators by vote"):
-        votes = ballots.from_mappings(table, lists, are_by_vote=meaning == "annotators by vote")
+        votes = ballots.from_mappings(
+            table, options, lists, are_by_vote=meaning == "annotators by vote"
+        )
         return _add_up(table, items, votes)
     matrix, names = _counts_in_cells(table, lists, in_order=meaning == "counts in order")
     tally = from_matrix(table, items, matrix, names, meaning == "counts in order")

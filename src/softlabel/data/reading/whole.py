@@ -9,7 +9,7 @@ from softlabel._text import quoted
 from softlabel.data.dataset import Data, Inputs
 from softlabel.data.guessing.proposal import ask_for_votes
 from softlabel.data.options import DataOptions
-from softlabel.data.people import check_groups
+from softlabel.data.people import match_groups
 from softlabel.data.reading.array_data import array_data, array_inputs
 from softlabel.data.reading.question_data import question_data
 from softlabel.data.reading.roles import VotesNotNamedError, settle
@@ -66,7 +66,7 @@ def read_with(
             raise ask_for_votes(source, opened, options, _first_reading) from None
         del opened  # so that its cells can be freed
         data = _usable(main.table.name, table_data(main, options, known))
-    check_groups(data, options)
+    match_groups(data, options)
     check_notes(source, data.notes, options)
     data = with_sides(data) if not options.is_later else data
     dropped = [] if options.has_questions else dropped_notes(data.dropped)
