@@ -12,6 +12,7 @@ import pytest
 from claims import assert_at_most, draws, report
 
 import softlabel as sl
+from softlabel.data.checks.derived_columns import follow_the_luck
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -253,6 +254,46 @@ def test_any_rule_on_the_votes_is_left_out_and_the_same_rule_on_the_truth_stays(
     honest = {"level": level.round(), "half": np.where(level > 3, "high", "low")}
     frame = pl.DataFrame(honest | made | {f"r{n + 1}": votes[:, n] for n in range(5)})
     assert sl.read(frame, annotators="r1..r5").features == list(honest)
+
+
+def test_a_threshold_on_the_votes_is_left_out_of_a_small_file():
+    missed = []
+    for rng in draws(4):
+        _, votes = rated(rng, 200)
+        counts = (votes[:, :, None] == np.arange(1, 6)).sum(axis=1)
+        made = {"kind": np.where(votes.mean(axis=1) > 3, "x", "y"), "top": counts[:, 3:].sum(1) > 2}
+        kept = features_of(made, counts, np.array([f"stars_{n}" for n in range(1, 6)]))
+        missed += [name in kept for name in made]
+        yes = rng.binomial(6, rng.beta(0.5, 1, 300))
+        made = {"most": yes + rng.random(300) > 3.5, "two": 1 * (yes >= 2)}
+        kept = features_of(made, np.c_[yes, 6 - yes], np.array(["yes", "no"]))
+        missed += [name in kept for name in made]
+    assert_at_most(0.02, missed, "a threshold on the votes stays in")
+
+
+@pytest.mark.parametrize(("accuracy", "n_votes"), [(0.95, 3), (0.9, 5), (0.8, 11)])
+def test_an_input_that_is_the_true_class_is_seldom_taken_for_a_threshold(accuracy, n_votes):
+    lost = []
+    for rng in draws(20):
+        truth = rng.random(rng.choice([100, 200, 400])) < 0.5
+        yes = rng.binomial(n_votes, np.where(truth, accuracy, 1 - accuracy))
+        found = follow_the_luck([pl.Series(1.0 * truth)], np.c_[yes, n_votes - yes], np.arange(2))
+        lost.append(bool(found))
+    assert_at_most(0.05, lost, "the true class is left out")
+
+
+def test_two_kinds_of_item_with_a_gap_between_them_are_no_threshold():
+    yes = np.resize([0, 1, 2, 3, 4, 6, 7, 8, 9, 10], 200)
+    frame = pl.DataFrame({"kind": np.where(yes > 5, "x", "y"), "yes": yes, "no": 10 - yes})
+    assert sl.read(frame, labels="yes,no").features == ["kind"]
+
+
+@pytest.mark.parametrize("method", ["auto", "sa-bfgs"])
+def test_training_stops_if_the_only_input_gives_the_answer_away(method):
+    yes = np.arange(200) % 6
+    data = sl.read(pl.DataFrame({"flag": yes > 2, "yes": yes, "no": 5 - yes}), labels="yes,no")
+    with pytest.raises(sl.InputError, match="no input columns"):
+        sl.train(data, method)
 
 
 def test_a_note_that_only_disputed_items_have_is_left_out():

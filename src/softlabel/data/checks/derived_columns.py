@@ -23,6 +23,10 @@ _FEW = 12
 _ENOUGH_ROWS = 20
 _MOST_LABELS, _MOST_COLUMNS, _MOST_VOTES = 20, 100, 30
 _DRAWS = 5
+_GLANCE, _ROUNDS = 100, 30
+# Minus the logarithm of the chance that a cut is so clean: for the best input there could be, and
+# for a column that has nothing to do with the votes, of which a table may have many.
+_SURPRISE_IF_HONEST, _SURPRISE_IF_UNRELATED = 4.0, 15.0
 
 
 def follow_the_luck(columns: Sequence[pl.Series], raw: Array, values: Array) -> dict[str, str]:
@@ -31,9 +35,12 @@ def follow_the_luck(columns: Sequence[pl.Series], raw: Array, values: Array) -> 
     if counts is None or not (is_split := np.count_nonzero(counts, axis=1) > 1).any():
         return {}
     firsts = np.array([_first_rows(summary) for summary in _summaries(counts, values)])
-    found = {}
+    found, (figures, votes) = {}, _figures_to_cut(counts, values)
     for cells in columns:
         codes = _codes(cells)
+        if _is_cut(codes, cells.is_not_null().to_numpy(), figures, votes):
+            found[cells.name] = "is a threshold on the votes"
+            continue
         if cells.has_nulls() and _marks_disputes(cells.is_not_null().to_numpy(), counts, is_split):
             found[cells.name] = "is filled in only where the votes differ"
             continue
@@ -121,6 +128,74 @@ def _beats_luck(codes: Array, counts: Array, values: Array, tried: Array) -> boo
         if by_luck >= _BY_LUCK and misses <= _SLIPS * by_luck:
             return True
     return False
+
+
+def _figures_to_cut(counts: Array, values: Array) -> tuple[Array, Array]:
+    """What a threshold may be set on, and the votes for and against each: figures x items (x 2)."""
+    totals, below = counts.sum(axis=1), counts[:, np.argsort(values)].cumsum(axis=1)
+    votes = [np.c_[own, totals - own] for own in (*counts.T, *below.T[1:-2])]
+    if len(values) > 2 and np.ptp(values):
+        best, second = np.sort(counts)[:, :-3:-1].T
+        votes += [np.c_[own, np.where(own == best, second, best)] for own in counts.T]
+        places = (values - values.min()) / np.ptp(values)
+        means = counts @ places / totals
+        # A mean rating varies as little as a share of this many times the votes would.
+        scatter = (counts * (places - means[:, None]) ** 2).sum()
+        worth = max(totals @ (means * (1 - means)), 1) / max(scatter, 1)
+        votes.append(worth * totals[:, None] * np.c_[means, 1 - means])
+    figures = [both[:, 0] / both.sum(axis=1) for both in votes]
+    fewest, most = np.quantile(totals, [0.05, 0.95])
+    if most < 2 * fewest:  # or a count would go by an item's popularity, as honest inputs may
+        figures, votes = [*figures, *counts.T], votes + votes[: len(values)]
+    return np.round(figures, 9), np.array(votes)
+
+
+def _is_cut(codes: Array, is_filled: Array, figures: Array, votes: Array) -> bool:
+    """Whether two values lie on either side of a threshold, which luck would carry some across.
+
+    Items right on it may have either value, since a tie is often drawn by lot.
+    """
+    rows = np.flatnonzero(is_filled)
+    if np.count_nonzero(np.bincount(codes[rows])) != 2:
+        return False
+    side, cuts = codes[rows] == codes[rows[0]], {}
+    for own, rest in permutations((rows[side], rows[~side])):
+        # A glance spares nearly all columns the rest.
+        may_be = figures[:, own[:_GLANCE]].min(axis=1) >= figures[:, rest[:_GLANCE]].max(axis=1)
+        for n in np.flatnonzero(may_be):
+            low, high = figures[n, own].min(), figures[n, rest].max()
+            steps = np.sort(np.diff(np.unique(figures[n, rows])))
+            # The widest gap of all is there by itself: two kinds of item lie apart.
+            if 0 <= low - high <= steps[:-1].max(initial=0) + 1e-6:
+                cuts[n] = (figures[n, rows] != low) | (low > high)
+    if not cuts:
+        return False
+    cleanest = max(sorted(cuts), key=lambda n: cuts[n].sum())
+    rarities = -np.log(np.where(side, side.mean(), 1 - side.mean()))
+    return bool(
+        cuts[cleanest] @ rarities > _SURPRISE_IF_UNRELATED
+        and cuts[cleanest] @ _surprises(side, votes[cleanest, rows]) > _SURPRISE_IF_HONEST
+    )
+
+
+def _surprises(side: Array, votes: Array) -> Array:
+    """Minus the log chance of each item's side, given its votes, if the side were their cause.
+
+    The true shares on each side get the mixture that explains its votes best.
+    """
+    from scipy.special import logsumexp, softmax
+
+    votes, kinds = np.unique(votes, axis=0, return_inverse=True)
+    shares, kinds, scores = votes / votes.sum(axis=1, keepdims=True), kinds.ravel(), []
+    for rows in (side, ~side):
+        own, times = np.unique(kinds[rows], return_counts=True)
+        seen, mean = np.unique(shares[own].round(3), axis=0), times @ shares[own] / times.sum()
+        logs = votes @ np.log(np.vstack([seen, (seen + mean) / 2, mean]) + 1e-9).T
+        chances, weights = softmax(logs[own], axis=1), np.r_[np.ones(2 * len(seen)), len(seen)]
+        for _ in range(_ROUNDS):
+            weights *= (times / (chances @ weights)) @ chances
+        scores.append(logsumexp(logs, axis=1, b=weights)[kinds])
+    return np.asarray(np.logaddexp(*scores) - np.where(side, *scores))
 
 
 def _marks_disputes(is_filled: Array, counts: Array, is_split: Array) -> bool:

@@ -413,7 +413,7 @@ def without_inputs(data: Data, names: Collection[str]) -> Data:
     """The data of a table, less some of its inputs."""
     if not names:
         return data
-    X, unvoted = data.X[[name for name in data.features if name not in names]], data.unvoted
+    X, unvoted = data.X.select(name for name in data.features if name not in names), data.unvoted
     options = replace(data.options, inputs={name: X.learned[name] for name in X.columns})
-    unvoted = unvoted and unvoted._replace(X=unvoted.X[X.columns])
+    unvoted = unvoted and unvoted._replace(X=unvoted.X.select(X.columns))
     return replace(data, X=X, features=X.columns, options=options, unvoted=unvoted)
