@@ -142,11 +142,12 @@ def test_inputs_overrule_lone_votes_only_where_that_is_borne_out(sharpness, accu
     assert np.mean(gains) >= gain
 
 
-def test_a_panel_of_two_camps_does_not_make_review_too_sure():
+@pytest.mark.parametrize("strictness", [np.repeat([1.5, -1.5], [3, 4]), np.linspace(-2, 2, 7)])
+def test_two_camps_or_a_range_of_strictness_do_not_make_review_too_sure(strictness):
     rows = []
-    for rng in draws(2):
+    for rng in draws(6):
         x = rng.normal(size=(400, 1))
-        chances = expit(1.5 * x + rng.normal(size=(400, 1)) + np.repeat([1.5, -1.5], [3, 4]))
+        chances = expit(1.5 * x + rng.normal(size=(400, 1)) + strictness)
         item, who = np.indices(chances.shape).reshape(2, -1)
         listed = sl.review(read(item, 1 * (rng.random(len(item)) < chances.ravel()), who, x))
         on_top = chances.mean(axis=1)[listed["id"].cast(int)] > 0.5
@@ -156,3 +157,10 @@ def test_a_panel_of_two_camps_does_not_make_review_too_sure():
     claimed, true = rows[rows[:, 0] > 0.5].mean(axis=0)
     report("chance of the likeliest wrong majorities, less the truth", claimed - true)
     assert claimed == pytest.approx(true, abs=0.12)
+
+
+@pytest.mark.parametrize("people", [np.arange(90) % 3, np.arange(90) // 3, np.arange(90)])
+def test_unanimous_votes_are_safe_whoever_cast_them(people):
+    item = np.arange(90) // 3
+    chances = sl.review(read(item, item % 2, people))["chance_majority_wrong"]
+    assert (chances.drop_nulls().to_numpy() < 0.05).all()

@@ -20,7 +20,8 @@ _NEARLY_ALWAYS, _STRONG_LEANING = 0.95, 0.25
 _LOW, _SURELY_LOW = 1 / 3, 0.7
 _PLAIN_ERRORS = 1.9  # by which they must also agree with co-voters less than the others do
 _PATTERN_LEVEL, _LEAST_PATTERN = 0.02, 0.1
-_DIFFERENCE_LEVEL = 0.002
+_DIFFERENCE_LEVEL, _LEAST_SKILL_GAP = 0.05, 0.1  # the second is a share of the usual slope
+_TEAM_VOTES, _LEAST_ROOM = 5, 0.5  # always giving one label is more than strictness
 _CLEAR_EXCESS = 2.3  # standard errors
 
 
@@ -50,21 +51,25 @@ def agreement_beyond_chance(panel: Panel) -> tuple[Array, Array]:
     return by_annotator @ along / spread, np.sqrt(1 / panel.n_labels / spread)
 
 
-def annotators_differ(panel: Panel) -> bool:
-    """Whether some agree with their co-voters, or give a label, more than chance explains."""
-    entries, own, others = _own_and_others(panel)
-    who, weight = panel.annotator[entries], panel.weight[entries]
-    votes = np.bincount(who, weight)
-    if (n_people := np.count_nonzero(votes)) < 2:
+def skills_differ(panel: Panel) -> bool:
+    """Whether some follow their co-voters more than others do, by more than strictness explains.
+
+    A strict person's answers vary less, and so have less room to follow anyone.
+    """
+    entries, own, _ = _own_and_others(panel)
+    given = summing(panel.annotator[entries], panel.n_annotators, panel.weight[entries]) @ own
+    votes = given.sum(axis=1, keepdims=True)
+    team = given.sum(axis=0) / max(votes.sum(), 1e-9)
+    if (freedom := np.count_nonzero(votes) - 1) < 1 or team.max() > 1 - 1e-6:
         return False
-    measures = [degree_of(others, panel.label[entries]), *(own - others).T]
-    for measure, level in zip(measures, [1, *[1 / panel.n_labels] * panel.n_labels], strict=True):
-        centred = measure - np.average(measure, weights=weight)
-        between = (np.bincount(who, weight * centred) ** 2 / np.maximum(votes, 1e-9)).sum()
-        variance = max(np.average(centred**2, weights=weight), 1e-9)
-        if chdtrc(n_people - 1, between / variance) < _DIFFERENCE_LEVEL * level:
-            return True
-    return False
+    shares = (given + _TEAM_VOTES * team) / (votes + _TEAM_VOTES)
+    room = np.maximum(1 - (shares**2).sum(axis=1), _LEAST_ROOM * (1 - team @ team))
+    slope, error = agreement_beyond_chance(panel)
+    say = (1 - 1 / panel.n_labels) / room / error**2
+    expected = room * (say @ (slope * room)) / (say @ room**2)
+    misfit = say @ (slope - expected) ** 2
+    is_large = misfit - freedom > _LEAST_SKILL_GAP**2 * say @ expected**2
+    return bool(is_large and chdtrc(freedom, misfit) < _DIFFERENCE_LEVEL)
 
 
 def _own_and_others(panel: Panel) -> tuple[Array, Array, Array]:

@@ -43,6 +43,7 @@ class TrueShares:
         size: The sum of the main Dirichlet's parameters. The smaller, the sharper the shares.
         weights: How common each kind of item is: the Dirichlets, then the `led_kinds`.
         led_kinds: The lead and the power of each kind in which one label has a set share.
+        all_alike: The chance that all items are equally clear, once `or_all_alike` has weighed it.
     """
 
     common: Array
@@ -50,6 +51,7 @@ class TrueShares:
     size: float
     weights: Array
     led_kinds: tuple[tuple[float, float], ...] = tuple(product(_LEADS, _POWERS))
+    all_alike: float = 0.0
 
     @classmethod
     def fit(cls, counts: Array, predicted: Array | None = None) -> "TrueShares":
@@ -97,7 +99,8 @@ class TrueShares:
         mixed = special.logsumexp(self._log_chances(counts, predicted), 1, self.weights).sum()
         chance = special.expit(-best.fun * len(counts) - mixed - _DOUBT_OF_ALL_ALIKE)
         weights = np.r_[(1 - chance) * self.weights + 1e-300, chance + 1e-300]
-        return replace(self, weights=weights, led_kinds=(*self.led_kinds, tuple(best.x)))
+        kinds = (*self.led_kinds, tuple(best.x))
+        return replace(self, weights=weights, led_kinds=kinds, all_alike=chance)
 
     def expected(self, predicted: Array | None) -> Array:
         """The mean shares before any vote: a row for each prediction, or one for all items."""

@@ -15,7 +15,7 @@ from softlabel.annotators.consensus import names_annotators, panel_of
 from softlabel.annotators.crossfit import Crossfit
 from softlabel.annotators.judged import Chances
 from softlabel.crowd.bayes_error import alike_items, several_votes, why_no_estimate
-from softlabel.crowd.habits import annotators_differ
+from softlabel.crowd.habits import skills_differ
 from softlabel.crowd.right_labels import OutOfFold, blend
 from softlabel.crowd.true_shares import TrueShares
 from softlabel.data import Data, DataOptions, Inputs
@@ -175,9 +175,11 @@ def _check_counts(data: Data) -> Array:
 def _telling_counts(data: Data) -> tuple[Array, bool]:
     """The counts at their worth in independent votes, and whether annotators fall into camps."""
     counts = _check_counts(data)
-    if not names_annotators(data) or find_camps(votes := NamedVotes.of(data)) is None:
+    if not names_annotators(data):
         return counts, False
-    return np.where(several_votes(counts)[:, None], worth_of_a_vote(votes), 1) * counts, True
+    votes = NamedVotes.of(data)
+    worth = np.where(several_votes(counts)[:, None], worth_of_a_vote(votes), 1)
+    return worth * counts, find_camps(votes) is not None
 
 
 def _out_of_fold(data: Data, method: Any, seed: int, embed: str | None) -> pl.DataFrame:
@@ -199,7 +201,7 @@ def _out_of_fold(data: Data, method: Any, seed: int, embed: str | None) -> pl.Da
         unvoted.append(_unvoted(data.unvoted.ids, data.labels, guessed, least_voted))
     if crossfit is not None:
         crossfit.grid = grid  # the consensus is another target, with its own best settings
-    chance, majority, found = _by_who_voted(data, chance, seed, crossfit, has_camps)
+    chance, majority, found = _by_who_voted(data, chance, least_voted, seed, crossfit, has_camps)
     if found.is_used and crossfit is not None:
         modelled = crossfit.predicted
     listed = _voted(data, chance, majority, modelled, modelled).with_columns(found.column)
@@ -239,12 +241,12 @@ def _by_model(
         is_trusted = is_new & (is_new.sum() >= _FEWEST_TO_TRY_A_MODEL)
         chance = np.zeros(len(counts))
         if not is_trusted.all():
-            chance = _by_shares(counts, None)[0]
+            chance, shares = _by_shares(counts, None)
         if is_trusted.any():
-            chance[is_new] = _by_shares(counts[is_new], predicted[is_new])[0]
+            chance[is_new], shares = _by_shares(counts[is_new], predicted[is_new])
         prior = np.where(is_trusted[:, None], predicted, data.y.mean(axis=0))
         out_of_fold = (lambda _, prior=prior: prior) if is_trusted.any() else None
-        chance, majority, found = _by_who_voted(data, chance, seed, out_of_fold, has_camps)
+        chance, majority, found = _by_who_voted(data, chance, shares, seed, out_of_fold, has_camps)
         honest = np.where(is_new[:, None], predicted, data.y)
         parts = [_voted(data, chance, majority, predicted, honest)]
         if data.unvoted is not None:
@@ -268,7 +270,12 @@ class _Found(NamedTuple):
 
 
 def _by_who_voted(
-    data: Data, chance: Array, seed: int, out_of_fold: OutOfFold | None, has_camps: bool
+    data: Data,
+    chance: Array,
+    shares: TrueShares,
+    seed: int,
+    out_of_fold: OutOfFold | None,
+    has_camps: bool,
 ) -> tuple[Array, Array, _Found]:
     """The chances and the majorities: the consensus's, where annotators differ in skill."""
     if not names_annotators(data):
@@ -277,12 +284,17 @@ def _by_who_voted(
     found = blend(panel, np.random.default_rng(seed), out_of_fold)[0]
     column = [_top_labels(data.labels, found).alias("consensus")]
     # Camps differ in opinion, so neither is the careless one that more votes would overrule.
-    differ_in_skill = not has_camps and annotators_differ(panel)
+    differ_in_skill = not has_camps and skills_differ(panel)
     # With mostly lone votes there is little else to rank by than who cast them.
     if not (why_no_estimate(data.counts) or differ_in_skill):
         return chance, targets.drawn_top_label(data.y), _Found(column, False)
     majority = targets.drawn_top_label(targets.is_top(data.y) * (1 + found))
-    return 1 - targets.degree_of(found, majority), majority, _Found(column, True)
+    by_skill = 1 - targets.degree_of(found, majority)
+    # The consensus takes every item to have a clear label. Where some are borderline, it lets the
+    # inputs overrule votes too readily, which the shares do not.
+    has_both = out_of_fold is not None and not why_no_estimate(data.counts)
+    doubt = has_both * (1 - shares.all_alike) / 2
+    return (1 - doubt) * by_skill + doubt * chance, majority, _Found(column, True)
 
 
 def _finished(parts: list[pl.DataFrame], data: Data) -> pl.DataFrame:

@@ -62,10 +62,15 @@ def find_camps(votes: NamedVotes) -> Array | None:
 def worth_of_a_vote(votes: NamedVotes) -> float:
     """How many votes of people drawn by lot one vote is worth, for the shares among everyone.
 
-    A panel that always has both camps spares its shares the luck of who was asked.
+    A panel that always has the strict and the lenient spares its shares the luck of who was asked.
     """
     turns = Turns.of(votes, _MOST_LABELS).shared
-    of_people = 1 - (turns.residuals**2).sum() / (turns.within_items(turns.answers) ** 2).sum()
+    scatter = (turns.within_items(turns.answers) ** 2).sum()
+    # Each person's leaning takes up one answer's worth of the scatter, even if nobody leans.
+    freedom = len(turns.item) - np.count_nonzero(turns.voters)
+    if scatter < 1e-9 or (left := freedom - np.count_nonzero(turns.sizes) + 1) < _FEWEST_VOTES:
+        return 1.0
+    of_people = max(1 - (turns.residuals**2).sum() / left / (scatter / freedom), 0)
     asked = turns.voters[turns.item].mean() / np.count_nonzero(turns.sizes)
     return float(1 / max(1 - of_people * asked, 1 / _MOST_WORTH))
 
