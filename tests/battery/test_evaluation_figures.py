@@ -125,3 +125,15 @@ def test_ties_favour_no_label():
     backward = sl.evaluate(answers, counted(counts[:, ::-1], labels[::-1]))
     assert forward["confusion"] == backward["confusion"]
     assert forward["per_label"] == backward["per_label"]
+
+
+@pytest.mark.parametrize("sharpness", [0, 0.5, 3])
+def test_a_perfect_models_error_lies_within_its_bounds(sharpness):
+    missed, name = [], "estimated_lowest_error_probability"
+    for rng in draws(6):
+        true = sl.normalize(np.exp(sharpness * rng.normal(size=(200, 3))))
+        found = sl.evaluate(true, counted(rng.multinomial(rng.choice([2, 5, 20]), true), "abc"))
+        low, high = found[f"{name}_low"], found[f"{name}_high"]
+        missed.append(not low <= 1 - true.max(axis=1).mean() <= high + 1e-9)
+        assert low <= found[name] <= high < found["annotator_error_probability"] + 0.1
+    assert_at_most(0.05, missed, "bounds that miss a perfect model's error")

@@ -14,16 +14,18 @@ def test_it_matches_the_scores_of_the_true_distributions(shapes, n_votes):
     true = rng.dirichlet(shapes, 4000)
     counts = rng.multinomial(n_votes, true).astype(float)
     found = estimated_lowest(counts)
-    for name, value in found.items():
+    for name in ("error_probability", "kl_divergence"):
         perfect = sl.metrics.named(name)(counts / n_votes, true)
-        assert value == pytest.approx(perfect, abs=0.02)
+        assert found[name] == pytest.approx(perfect, abs=0.02)
 
 
 def test_it_needs_two_votes_on_some_item_and_takes_unanimous_ones():
     assert estimated_lowest(None) is None
     assert estimated_lowest(np.eye(3)) is None
     for counts in (5 * np.eye(3)[[0, 1] * 200], 5 * np.eye(3)[[0] * 200]):
-        assert list(estimated_lowest(counts).values()) == pytest.approx([0, 0], abs=1e-3)
+        *scores, high = estimated_lowest(counts).values()
+        assert scores == pytest.approx([0, 0, 0], abs=1e-3)
+        assert 0 < high < 0.01
 
 
 @pytest.mark.parametrize("name", ["books", "amazon", "amazon in three"])

@@ -9,6 +9,7 @@ import numpy as np
 from softlabel._types import Array
 
 _SCORES = ("error_probability", "kl_divergence")
+_BOUNDS = ("error_probability_low", "error_probability_high")
 _MOST_VALUES = 400_000  # items x labels
 # So few items with one vote cannot move a figure by much, whatever they are like.
 _NEGLIGIBLE_SHARE = 0.02
@@ -18,13 +19,43 @@ _FEWEST_TO_COMPARE, _CLEAR_ERRORS = 20, 3.0
 def estimated_lowest(counts: Array | None) -> dict[str, float] | None:
     """The error probability and KL divergence of a model that knew each item's true shares.
 
-    None where the votes cannot tell that of all the items. `why_no_estimate` gives the reason.
+    Bounds on the first come too. None where the votes cannot tell that of all the items:
+    `why_no_estimate` gives the reason.
     """
     if counts is None or why_no_estimate(counts):
         return None
     from softlabel.crowd.true_shares import even_sample
 
-    return {name: float(x.mean()) for name, x in perfect_scores(even_sample(counts)).items()}
+    found = {name: float(x.mean()) for name, x in perfect_scores(even_sample(counts)).items()}
+    low, high = _error_bounds(counts[several_votes(counts)])
+    error = found["error_probability"]
+    return found | dict(zip(_BOUNDS, (min(low, error), max(high, error)), strict=True))
+
+
+def _error_bounds(counts: Array) -> tuple[float, float]:
+    """What a perfect model's error lies between, however the true shares are distributed.
+
+    Few votes cannot tell even shares from slightly uneven ones, so the estimate can be far off.
+    But nothing beats copying the votes; and a perfect model beats the commonest label, one
+    annotator, and predicting each vote by the item's other votes.
+    """
+    totals, ranked = counts.sum(axis=1), np.sort(np.pad(counts, ((0, 0), (1, 0))))
+    top, second = ranked[:, -1], ranked[:, -2]
+    lead, n_seconds = (top - 1 - second).round(6), (ranked[:, :-1] == second[:, None]).sum(axis=1)
+    by_others = 1 - top / totals * np.where(lead == 0, 1 / (1 + n_seconds), lead > 0)
+    # If split votes got more, only the first two were a fair draw.
+    is_adaptive = split_votes_got_more(counts)
+    beaten = [1.0 * (second > 0)] if is_adaptive else [by_others, disagreement(counts)]
+    shares = counts / totals[:, None]
+
+    def bound(errors: Array, widths: float) -> float:
+        # One more item at either extreme allows for what a few items have not shown.
+        return float(errors.mean() + widths * np.r_[errors, 0, 1].std() / np.sqrt(len(errors)))
+
+    # The commonest label may lead by luck, so it gets more room.
+    by_prior = bound(1 - shares[:, shares.sum(axis=0).argmax()], 3)
+    high = min(*(bound(errors, 2) for errors in beaten), by_prior, 1 - 1 / counts.shape[1])
+    return max(bound(1 - top / totals, -2), 0.0), high
 
 
 def perfect_scores(counts: Array) -> dict[str, Array]:
@@ -125,4 +156,5 @@ class CountSample:
 
 def lowest_fields(estimates: dict[str, float] | None) -> dict[str, float | None]:
     """The result of `estimated_lowest`, under the names that JSON output gives it."""
-    return {f"estimated_lowest_{name}": estimates[name] if estimates else None for name in _SCORES}
+    names = (*_SCORES, *_BOUNDS)
+    return {f"estimated_lowest_{name}": estimates[name] if estimates else None for name in names}

@@ -110,6 +110,9 @@ def _dataset(result: Scores, one: DatasetComparison, is_summary: bool) -> list[B
     rows.append(["lowest possible", copied, *ideal.values()])
     if estimates := one.estimated_lowest:
         cells = [wording.number(estimates[name]) if name in estimates else "" for name in shown]
+        if "error_probability" in shown:
+            span = " ({error_probability_low:.2f} to {error_probability_high:.2f})"
+            cells[list(shown).index("error_probability")] += span.format_map(estimates)
         rows.append(["a perfect model", "(an estimate)", *cells])
     groups = f" in {one.n_groups:,} groups" if one.n_groups < one.n_items else ""
     answers = f"{len(one.labels)} labels"

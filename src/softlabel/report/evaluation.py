@@ -277,8 +277,12 @@ def _beside_people(found: Findings) -> list[str]:
         f"{lead} is {_standing(found, 'annotator')} one annotator, who disagrees with another "
         f"{figures[f'{which}annotator_error_probability']:.1%} of the time."
     )
-    if (floor := figures.get(f"{which}estimated_lowest_error_probability")) is not None:
-        text += f" A perfect model would have about {floor:.1%}{' there' if which else ''}."
+    if (name := f"{which}estimated_lowest_error_probability") in figures:
+        low, high = figures[f"{name}_low"], figures[f"{name}_high"]
+        text += (
+            f" A perfect model would have {low:.0%} to {high:.0%}{' there' if which else ''}, "
+            f"with {figures[name]:.1%} as a best guess."
+        )
     if found.why_no_estimate:
         text += f" Neither figure can be given for all the items: {found.why_no_estimate}."
     return [text]

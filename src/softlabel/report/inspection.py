@@ -71,8 +71,9 @@ def _figures(facts: dict[str, Any], verbose: bool) -> dict[str, str]:
                 span = "{:.1%} (95% interval {:.1%} to {:.1%})"
                 figures[f"Lean to the {side}"] = span.format(lean["share"], *lean["interval"])
     figures["Error probability of the prior"] = f"{facts['prior_error_probability']:.4f}"
-    if (error := facts["estimated_lowest_error_probability"]) is not None:
-        figures["... of a perfect model (an estimate)"] = f"{error:.4f}"
+    if (error := facts[name := "estimated_lowest_error_probability"]) is not None:
+        span = f"{facts[f'{name}_low']:.2f} to {facts[f'{name}_high']:.2f}"
+        figures["... of a perfect model (an estimate)"] = f"{error:.4f} (within {span})"
     if verbose or error is None:
         figures["... the lowest possible"] = f"{facts['lowest_error_probability']:.4f}"
     if verbose and error is not None:
