@@ -16,6 +16,8 @@ _MOST_ITEMS, _MOST_VALUES, _FEWEST_ITEMS = 20_000, 2**19, 1000
 # one time in forty, and that of a new batch as large as the held-out one, under one time in ten.
 _SAFETY = 2.0
 _MOST_ROUNDS = 8
+# The prior holds its own luck already. Adding all of another draw's would find too little.
+_DRAWS, _NUDGE = 100, 0.6
 HOW_TO_GET_SCORES = "fit the model again, on enough items to hold some out"
 
 
@@ -80,6 +82,25 @@ class HeldOut:
             votes = votes[rows].astype(np.float32) if np.ptp(votes[rows]) else None
         predicted, shares = predicted[rows].astype(np.float32), shares[rows].astype(np.float32)
         return cls(predicted, shares, groups, votes, None if places is None else places[rows])
+
+    def optimism_of(self, prior: Array, mirror: Array | None) -> dict[str, float]:
+        """By how much each score of the prior is too good on these items, which it learned from.
+
+        That is how far it would follow the luck of another draw of the groups.
+        """
+        groups = np.arange(len(self.shares)) if self.groups is None else self.groups
+        pulls = np.zeros((groups.max() + 1, len(prior)))
+        np.add.at(pulls, groups, (self.shares - self.shares.mean(axis=0)) / len(groups))
+        if mirror is not None:  # the prior of a preference leans to neither side
+            pulls = (pulls + pulls[:, mirror]) / 2
+        luck = np.random.default_rng(0).normal(size=(_DRAWS, len(pulls))) @ pulls
+        luck = np.r_[luck, -luck]
+        followed = targets.credit(luck, prior + _NUDGE * luck).mean() / _NUDGE
+        is_balanced = targets.is_top(prior[None]).all()  # as by design, so that no label won
+        return {
+            "error_probability": 0.0 if is_balanced else round(float(followed), 12),
+            "kl_divergence": float((pulls**2).sum(axis=0) @ (1 / np.maximum(prior, 1e-12))),
+        }
 
     def set_cutoff(self, coverage: float) -> float:
         """The probability from which a label is in the set.

@@ -139,11 +139,12 @@ class Model:
         for question, head in self.heads.items():
             if head.held_out is not None:
                 y, predicted = head.held_out.shares, head.held_out.predicted
+                priors = np.tile(head.prior, (len(y), 1))
                 rows.append({"question": question})
-                for name in ("error_probability", "kl_divergence"):
+                for name, optimism in head.held_out.optimism_of(head.prior, head.mirror).items():
                     metric = metrics.named(name)
                     rows[-1][name] = metric(y, predicted)
-                    rows[-1][f"prior_{name}"] = metric(y, np.tile(head.prior, (len(y), 1)))
+                    rows[-1][f"prior_{name}"] = metric(y, priors) + optimism
         return pl.DataFrame(rows) if rows else None
 
     def predict_proba(
