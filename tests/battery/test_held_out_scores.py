@@ -1,13 +1,19 @@
 """Every method sees the votes, and keeps held-out scores that do not flatter it."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
+from claims import draws
 from scipy.special import expit
 
 import softlabel as sl
+from softlabel.model.decisions import HeldOut
+from softlabel.model.fitted import Head, Model
 from softlabel.solvers.training_set import TrainingSet
 from softlabel.solvers.validation import CrossFittedBest
+from softlabel.targets import entropy
 
 
 def draw(rng, n_items):
@@ -90,3 +96,46 @@ def test_each_fit_sees_the_votes_of_its_own_rows():
         np.testing.assert_allclose(data.y[:, 0] * data.n_votes, data.n_votes // 3)
     with pytest.raises(sl.InputError, match="n_votes"):
         Counting().fit([[0], [1]], ["a", "b"], n_votes=[3])
+
+
+def test_the_priors_scores_are_those_of_new_items():
+    gaps, even = [], np.full(3, 1 / 3)
+    for rng in draws(200):
+        y = rng.multinomial(3, even, 20) / 3
+        prior = y.mean(axis=0)
+        head = Head(classes=np.arange(3), prior=prior, predictor=None, held_out=HeldOut.of(y, y))
+        _, _, error, _, divergence = Model(inputs=None, heads={"": head}).leaderboard_.row(0)
+        cross_entropy = divergence + entropy(y).mean()
+        gaps.append([error - 2 / 3, cross_entropy + even @ np.log(prior)])
+    assert np.mean(gaps, axis=0) == pytest.approx([0, 0], abs=0.025)
+
+
+def test_a_prior_of_balanced_labels_has_the_error_of_a_guess():
+    data = sl.Data.from_arrays(np.arange(40.0)[:, None], np.arange(40) % 2)
+    assert sl.train(data, "prior").model_.leaderboard_["prior_error_probability"][0] == 0.5
+
+
+def conversations(rng, n):
+    """Two turns each. Two in five are stock replies, on which people agree."""
+    is_stock = rng.random(2 * n) < 0.4
+    texts = np.where(is_stock, rng.integers(6, size=2 * n), 6 + rng.permutation(2 * n))
+    yes = rng.binomial(3, np.where(is_stock, 0.02, 0.4))
+    columns = {"text": [f"say {one}" for one in texts], "talk": np.arange(2 * n) // 2}
+    return pl.DataFrame(columns | {"yes": yes, "no": 3 - yes})
+
+
+@pytest.mark.filterwarnings("ignore::softlabel.errors.InputWarning")
+def test_stock_replies_leave_fit_and_compare_true_of_new_conversations():
+    frame = conversations(np.random.default_rng(0), 600)
+    data = sl.read(frame, labels="yes,no", text="text", group="talk")
+    found = sl.compare(data, ["prior"], n_jobs=1).datasets["data"]
+    fitted = sl.train(data, "prior").model_.leaderboard_["error_probability"][0]
+    claims = [found.loss("prior", "error_probability"), fitted]
+    assert claims == pytest.approx([0.4 * 0.02 + 0.6 * 0.4] * 2, abs=0.035)
+    assert "but for the 6 in the most groups" in found.repeats_note
+
+
+def test_one_large_group_is_not_all_that_is_held_out():
+    X, y = draw(np.random.default_rng(0), 2000)
+    data = replace(sl.Data.from_arrays(X, y), groups=np.maximum(np.arange(2000), 600))
+    assert len(sl.train(data, "prior").model_.heads[""].scores().shares) == 2000

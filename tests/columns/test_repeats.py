@@ -6,8 +6,8 @@ import pytest
 from scipy import sparse
 
 import softlabel as sl
-from softlabel.columns.repeats import repeated_items, split_groups
-from softlabel.errors import InputError, InputWarning
+from softlabel.columns.repeats import repeated_items, repeats_note, split_groups
+from softlabel.errors import InputError
 from softlabel.estimators.base import Training
 from softlabel.experiment.splits import Partition
 from softlabel.model_selection import TopLabelKFold
@@ -69,9 +69,22 @@ def test_groups_that_share_an_item_are_joined_unless_nothing_would_be_left_to_sp
     with pytest.raises(InputError, match="cannot keep both"):
         split_groups(np.tile(X[:30], (3, 1)), np.arange(90) // 30)
     X[20], X[40] = X[19], X[39]
-    with pytest.warns(InputWarning, match="cannot keep both"):
-        batches = split_groups(X[:59], np.arange(59) // 20)
-    assert batches.tolist() == (np.arange(59) // 20).tolist()
+    assert split_groups(X[:59], np.arange(59) // 20).tolist() == (np.arange(59) // 20).tolist()
+
+
+def test_a_name_beside_a_title_links_nothing_unless_it_stands_on_both_sides():
+    names = np.array([f"Ann Lee{n}, Bo de{n}".title() for n in range(60)])
+    books = pl.DataFrame({"title": [f"the tale of {n}" for n in range(180)], "by": names.repeat(3)})
+    assert split_groups(books) is None
+    assert split_groups(books.with_columns(pl.col("by").str.to_lowercase())).max() == 59
+    assert split_groups(books.with_columns(title=names[np.arange(180) // 3 ^ 1])).max() == 29
+
+
+def test_links_that_would_make_one_giant_part_are_let_go():
+    first = [f"premise {max(n // 2, 29)}" for n in range(200)]
+    frame = pl.DataFrame({"first": first, "second": [f"claim {n}" for n in range(200)]})
+    assert split_groups(frame) is None
+    assert "true of new pairs of known texts" in repeats_note(frame)
 
 
 def test_no_kind_of_split_parts_an_item():

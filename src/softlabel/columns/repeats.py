@@ -5,7 +5,6 @@ values are equal by chance, as they will be in new data, and must be split like 
 Pairs that have a text or an image in common are kept together too, if enough parts remain.
 """
 
-import warnings
 from functools import partial
 from itertools import permutations
 from typing import Any
@@ -20,7 +19,7 @@ from softlabel.columns import checking
 from softlabel.columns.image import IMAGE
 from softlabel.columns.kinds import as_frame
 from softlabel.columns.twins import in_one_order, twins_in
-from softlabel.errors import InputError, InputWarning
+from softlabel.errors import InputError
 from softlabel.io.frames import to_polars
 from softlabel.io.spellings import as_text
 from softlabel.io.table import counted
@@ -30,9 +29,12 @@ _FEWEST_ITEMS = 20
 _LARGEST_ITEM = 0.1  # a larger share of the rows is a pattern, such as all gaps, and not an item
 _ROOM_FOR_CHANCE = 4  # with fewer possible rows than this many times the rows, some must coincide
 _RARE = 0.5  # the copies that chance may be expected to give a row that is taken for an item
-_MOST_ACROSS_GROUPS = 0.05  # of the rows, which bounds what their copies can do to an error rate
+_MOST_ACROSS_GROUPS = 0.05  # of the items, which bounds what their copies can do to an error rate
+_LARGEST_PART, _FEW_JOINED = 0.25, 4
 _FEWEST_PARTS = 8  # of equal size, or their like
 _SHORT_TEXT, _MOST_USES = 30, 20
+_NAME = r"\p{Lu}[^\s,]*( +\p{Lu}[^\s,]*){0,3}"
+_NAMES = rf"^{_NAME}((,| and| &) {_NAME})*$"
 _MANY_VALUES = 30
 _FEW_COLUMNS = 8
 _NEGLIGIBLE = -30.0  # a logarithm of a chance
@@ -70,10 +72,12 @@ def linked_items(X: Any, groups: Array | None = None) -> Array | None:
     varied = [one for one in links if one.count() <= _MOST_USES * one.n_unique()]
     long = [one.set(one.str.len_chars() < _SHORT_TEXT, None) for one in varied]
     singly = [[one] for one in varied if one.name not in twins_in(X)]
-    found, fewest = items, _components([[pl.int_range(len(links[0]), eager=True)], *own]).max() + 1
+    unlinked = np.bincount(_components([[pl.int_range(len(links[0]), eager=True)], *own]))
+    found, fewest = items, len(unlinked)
     for columns in filter(None, [links, long, *singly]):
         sizes = np.bincount(_components([columns, *own]))
-        if len(sizes) < fewest and sizes.sum() ** 2 >= _FEWEST_PARTS * (sizes**2).sum():
+        are_many = sizes.sum() ** 2 >= _FEWEST_PARTS * (sizes**2).sum()
+        if len(sizes) < fewest and are_many and not _has_giant(sizes, unlinked):
             found, fewest = _components([columns, *own[: items is not None]]), len(sizes)
             if columns is links:
                 break
@@ -87,7 +91,20 @@ def _shared_cells(X: Any) -> list[pl.Series]:
     texts = frame.select(pl.col(pl.String).replace("", None)).get_columns()
     images = [one.struct.field("path").alias(one.name) for one in frame if one.dtype == IMAGE]
     found = [one for kind in (texts, images) if len(kind) > 1 for one in kind]
+    found = [one for one in found if not _holds_names(X, one, found)]
     return found if found and pl.concat(found).drop_nulls().is_duplicated().any() else []
+
+
+def _holds_names(X: Any, cells: pl.Series, texts: list[pl.Series]) -> bool:
+    """Whether a column has names, as of authors, and is not one of two sides.
+
+    Like a category's levels, they describe an item, and new items will have them again.
+    """
+    written = as_text(to_polars(X)[cells.name]).drop_nulls().unique()
+    if cells.name in twins_in(X) or written.str.contains(_NAMES).sum() <= 0.8 * len(written):
+        return False
+    others = pl.concat([one for one in texts if one is not cells])
+    return 10 * cells.is_in(others.implode()).sum() < cells.count()
 
 
 def _components(kinds: list[list[pl.Series]]) -> Array:
@@ -114,7 +131,7 @@ def count_groups(X: Any, groups: object = None) -> int:
 
 def repeats_note(X: Any, groups: object = None) -> str | None:
     """What to say of the repeated items of `X`, and of its shared texts, if it has any."""
-    return " ".join(filter(None, [_note_on_copies(X), _note_on_pairs(X, groups)])) or None
+    return " ".join(filter(None, [_note_on_copies(X, groups), _note_on_pairs(X, groups)])) or None
 
 
 def _note_on_pairs(X: Any, groups: object) -> str | None:
@@ -146,43 +163,54 @@ def _note_on_pairs(X: Any, groups: object) -> str | None:
     return None
 
 
-def _note_on_copies(X: Any) -> str | None:
+def _note_on_copies(X: Any, groups: object) -> str | None:
     if (items := repeated_items(X)) is None:
         return None
-    sizes = np.bincount(items)
+    sizes, places = np.bincount(items), np.unique(np.c_[items, split_groups(X, groups)], axis=0)
+    parted = int((np.bincount(places[:, 0]) > 1).sum())
+    but = f", but for the {parted:,} in the most groups, which new groups will have too"
     return (
         f"{sizes[sizes > 1].sum():,} rows are copies of {counted(int((sizes > 1).sum()), 'item')} "
-        "with the same inputs. Every split keeps an item's copies together."
+        f"with the same inputs. Every split keeps an item's copies together{but * (parted > 0)}."
     )
 
 
 def joined(groups: Array | None, items: Array | None) -> Array | None:
-    """The groups, made one wherever they share an item."""
+    """The groups, made one wherever they share an item.
+
+    A few items that stand in many groups, such as "yes" in conversations, can chain those into one
+    giant. New groups will have these items too, so then they join nothing.
+    """
     if groups is None or items is None:
         return groups if items is None else in_order_of_rows(items)
     from scipy import sparse
     from scipy.sparse.csgraph import connected_components
 
     _, first_rows, codes = np.unique(items, return_index=True, return_inverse=True)
-    first = groups[first_rows[codes]]
-    links = sparse.coo_array((np.ones(len(groups)), (groups, first)), (groups.max() + 1,) * 2)
-    merged = np.asarray(connected_components(links, directed=False)[1][groups])
-    if np.bincount(merged).max() > max(len(groups) / 2, np.bincount(groups).max()):
-        if np.mean(groups != first) > _MOST_ACROSS_GROUPS:
+    sizes, first = np.bincount(groups), groups[first_rows[codes]]
+
+    def merged(ends: Array) -> Array:
+        links = sparse.coo_array((np.ones(len(groups)), (groups, ends)), (len(sizes),) * 2)
+        return np.asarray(connected_components(links, directed=False)[1][groups])
+
+    if _has_giant(np.bincount(parts := merged(first)), sizes):
+        spreads = np.bincount(np.unique(np.c_[codes, groups], axis=0)[:, 0])
+        is_common = spreads > np.quantile(spreads, 1 - _MOST_ACROSS_GROUPS)
+        parts = merged(np.where(is_common[codes], groups, first))
+        if _has_giant(np.bincount(parts), sizes, _LARGEST_PART):
             raise items_across_groups_error()
-        warnings.warn(
-            "The same items stand in most of the groups, so a split cannot keep both together. "
-            "It keeps the groups, and parts the copies of a few items.",
-            InputWarning,
-            stacklevel=2,
-        )
-        return groups
-    return merged
+    return parts
+
+
+def _has_giant(sizes: Array, before: Array, share: float = _LARGEST_ITEM) -> bool:
+    """Whether joining has made a part so large that a split's figures would hang on its side."""
+    few_joined = min(_FEW_JOINED * before.max(), sizes.sum() / 2)
+    return bool(sizes.max() > max(share * sizes.sum(), few_joined, before.max()))
 
 
 def items_across_groups_error() -> InputError:
     return InputError(
-        "The same items stand in most of the groups, so a split cannot keep both together, and "
+        "The same items stand in many of the groups, so a split cannot keep both together, and "
         "scores would look too good. Gather each item's rows with --id; or leave out --group and "
         "add --allow ungrouped."
     )

@@ -144,6 +144,11 @@ def _choose(
     """
     on_texts, share = _has_many_texts(data), float(np.mean(folds != folds.min()))
     enough = _SHARE_OF_TEXTS * len(data.y) if _takes_one_fold(data) else INNER_ROWS
+    if (codes := split_groups(data.X, data.groups)) is not None:
+        sizes = np.bincount(codes)
+        # The largest group is in the first fold, which is then no fair sample of the items.
+        if sizes.max() > max(_LARGEST_GROUP * len(codes), INNER_FOLDS * sizes.mean()):
+            enough = len(codes)
 
     kept = tried = list(ParameterGrid(grid or {}))
     models = [clone(estimator).set_params(**one) for one in kept]
