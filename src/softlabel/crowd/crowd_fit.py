@@ -46,7 +46,7 @@ class Fit:
         """The same, before any item is given its expert label."""
         return self._by_label(self.states(correlation))
 
-    def labels_without_own(self, entries: slice) -> Array:
+    def labels_without_own(self, entries: Array | slice) -> Array:
         return self._by_label(self.without_own(entries))
 
     def _by_label(self, states: Array) -> Array:

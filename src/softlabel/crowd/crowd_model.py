@@ -6,16 +6,15 @@ So hidden votes only remove models, and two keep their say against a rival that 
 one that allows for shared mistakes, and a majority that is weighted by accuracy.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from scipy import optimize
 
-from softlabel import targets
 from softlabel._types import Array
-from softlabel.crowd.crowd_fit import Fit, to_probabilities, worth_of_each
+from softlabel.crowd.crowd_fit import Fit
 from softlabel.crowd.one_coin import one_coin
 from softlabel.crowd.panel import Panel
 from softlabel.crowd.pooled import pooled
@@ -29,7 +28,6 @@ _NEGLIGIBLE_SHARE = 0.1  # with so few votes hidden, the models are not fitted a
 _CLEAR_ERRORS = 2.0
 # Subtypes take time by votes x labels, and with many labels have too few votes each to pay.
 _MOST_FOR_SUBTYPES, _MOST_FOR_EBCC, _MOST_SUBTYPED_LABELS, _STARTS = 4_000_000, 1_000_000, 20, 3
-_MAJORITY = 0.2  # with more, simulated crowds gain less; with less, more fall behind their majority
 _ASSUMED_EXPERT_LABELS, _SECOND_CHANCE, _STACKING_ROUNDS = 10.0, 0.05, 100
 
 
@@ -40,19 +38,17 @@ class Crowd:
     Attributes:
         panel: The votes.
         fits, weights: The models, and their weights, which sum to 1.
+        skills: The one-coin model, whatever its weight.
         of_lone_votes: The model for items on which nothing checks a vote.
         correlation: How alike the mistakes on one item are.
-        fallback: Items x labels, the majority's choice. With inputs, they have a vote in it.
-        majority: Its weight against that of all the models.
     """
 
     panel: Panel
     fits: list[Fit]
     weights: Array
+    skills: Fit
     of_lone_votes: Fit
     correlation: float
-    fallback: Array
-    majority: float
 
     @property
     def uses_inputs(self) -> bool:
@@ -69,24 +65,24 @@ class Crowd:
         return np.asarray(self.panel.can_be_checked[self.panel.item] | self.uses_inputs)
 
     def probabilities(self, correlation: float = 0.0) -> Array:
-        """Items x labels, by the models alone."""
+        """Items x labels."""
         return self._mean(lambda fit: fit.probabilities(correlation), self.panel.can_be_checked)
 
-    def chances(self) -> Array:
-        """Items x labels. To overrule the majority, the models must be clearly against it."""
-        panel, found = self.panel, self.probabilities(self.correlation).astype(float)
-        rows = panel.can_be_checked & (panel.gold < 0)
-        found[rows] += self.majority * (_among(self.fallback, found) - found)[rows]
-        return np.asarray(targets.normalize(found))
+    def by_votes(self) -> Array:
+        """The same at the crowd's correlation, before any item is given its expert label."""
+        return self._mean(lambda fit: fit.by_votes(self.correlation), self.panel.can_be_checked)
 
     def without_own(self) -> Array:
         """Entries x labels: what all but that annotator say of the item."""
         panel = self.panel
         found = np.empty((len(panel.item), panel.n_labels), np.float32)
         for part in panel.parts():
-            is_checked = panel.can_be_checked[panel.item[part]]
-            found[part] = self._mean(partial(Fit.labels_without_own, entries=part), is_checked)
+            found[part] = self.labels_without_own(part)
         return found
+
+    def labels_without_own(self, entries: Array | slice) -> Array:
+        is_checked = self.panel.can_be_checked[self.panel.item[entries]]
+        return self._mean(partial(Fit.labels_without_own, entries=entries), is_checked)
 
     def _mean(self, rows_of: Callable[[Fit], Array], is_checked: Array) -> Array:
         each = zip(self.weights.astype(np.float32), self.fits, strict=True)
@@ -102,7 +98,7 @@ def fit_crowd(panel: Panel, rng: np.random.Generator, log_prior: Array | None = 
     skills, confusions = models[_SKILLS][0], models[_POOLED][0]
     # Each model's own misfit passes for mistakes that voters share, so the lower is taken.
     correlation = min(correlation_of(skills, rng), correlation_of(confusions, rng))
-    if len(known := np.flatnonzero((panel.gold >= 0) & (panel.voters > 0))):
+    if panel.voters[panel.gold >= 0].any():
         says = np.maximum(says, _SECOND_CHANCE)
     weighed = [
         (fit, (1 - _WEIGHTED_MAJORITY) * say / len(starts))
@@ -112,17 +108,8 @@ def fit_crowd(panel: Panel, rng: np.random.Generator, log_prior: Array | None = 
     ]
     weighed.append((one_coin(panel, log_prior, beyond_habit=False), _WEIGHTED_MAJORITY))
     fits, weights = [fit for fit, _ in weighed], np.array([weight for _, weight in weighed])
-    fallback = _majority(panel, skills, log_prior)
-    # Shared mistakes make the models less sure, and take as much from the majority's case.
-    majority = _MAJORITY * float(worth_of_each(panel.voters.mean(), correlation))
-    if len(known):
-        opinions = [fit.by_votes(correlation) for fit in fits]
-        opinions.append(_among(fallback, opinions[-1]))
-        chances = np.array([opinion[known, panel.gold[known]] for opinion in opinions], float)
-        assumed = _ASSUMED_EXPERT_LABELS * np.r_[(1 - majority) * weights, majority]
-        stacked = _stacked(chances, assumed)
-        weights, majority = stacked[:-1], stacked[-1]
-    return Crowd(panel, fits, weights / weights.sum(), confusions, correlation, fallback, majority)
+    weights = weighed_by_experts(panel, (fit.by_votes(correlation) for fit in fits), weights)
+    return Crowd(panel, fits, weights, skills, confusions, correlation)
 
 
 def of_votes_alone(panel: Panel, crowd: Crowd | None = None) -> Crowd:
@@ -183,38 +170,31 @@ def _not_ruled_out(logs: Array) -> Array:
     return kept
 
 
-def _majority(panel: Panel, skills: Fit, log_prior: Array | None) -> Array:
-    """Items x labels: which have the most votes, counting the inputs at their worth."""
-    if log_prior is None:
-        return targets.is_top(panel.shares)
-    hits = (skills.probabilities() * panel.counts).sum() + 1
-    odds = hits / (panel.voters.sum() + 2 - hits) * (panel.n_labels - 1)
-    return targets.is_top(to_probabilities(np.log(max(odds, 1)) * panel.counts + log_prior))
-
-
-def _among(is_chosen: Array, found: Array) -> Array:
-    """The chosen labels share each item as they do in `found`."""
-    return np.asarray(targets.normalize(is_chosen * (found + 1e-9)))
-
-
 def correlation_of(fit: Fit, rng: np.random.Generator) -> float:
     """How alike the mistakes on one item are: the value that best predicts a vote from the rest."""
-    panel = fit.panel
-    entries = np.flatnonzero(panel.voters[panel.item] > 2)
-    if not len(entries):
+    if not len(entries := entries_to_score(fit.panel, 3, rng)):
         return 0.0
-    if len(entries) > _MOST_SCORED:
-        entries = np.sort(rng.choice(entries, _MOST_SCORED, replace=False))
-    weight = panel.weight[entries]
+    weight = fit.panel.weight[entries]
     return best_value(lambda value: float(weight @ np.log(fit.predicted(entries, value))), 1.0)
 
 
-def _stacked(chances: Array, assumed: Array) -> Array:
-    """The weights of the mixture that best predicts some events (Wolpert's stacking).
+def entries_to_score(panel: Panel, fewest_voters: int, rng: np.random.Generator) -> Array:
+    """Those on items with that many voters, or a sample of them."""
+    entries = np.flatnonzero(panel.voters[panel.item] > fewest_voters - 1)
+    if len(entries) <= _MOST_SCORED:
+        return entries
+    return np.sort(rng.choice(entries, _MOST_SCORED, replace=False))
 
-    `chances` is models x events. `assumed` events for each model decide when there are few.
+
+def weighed_by_experts(panel: Panel, opinions: Iterable[Array], weights: Array) -> Array:
+    """Move the weights toward the mixture that best predicts any expert labels (stacking).
+
+    Each opinion is items x labels. The given weights decide when the labels are few.
     """
-    weights = assumed / assumed.sum()
+    if not len(known := np.flatnonzero((panel.gold >= 0) & (panel.voters > 0))):
+        return weights
+    chances = np.array([opinion[known, panel.gold[known]] for opinion in opinions], float)
+    assumed = _ASSUMED_EXPERT_LABELS * weights
     for _ in range(_STACKING_ROUNDS):
         weights = assumed + weights * (chances @ (1 / (weights @ chances + 1e-300)))
         weights /= weights.sum()

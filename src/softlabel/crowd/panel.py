@@ -167,6 +167,11 @@ class Panel:
         shift = np.log(own / own.sum(axis=1, keepdims=True) / common)
         return np.asarray(self.batches @ shift, np.float32)
 
+    def odds_of_a_hit(self, belief: Array) -> float:
+        """How many times likelier a vote is for the right label than for any one wrong label."""
+        hits = np.vdot(belief, self.counts) + 1
+        return float(hits / (self.voters.sum() + 2 - hits) * (self.n_labels - 1))
+
     def parts(self) -> Iterator[slice]:
         """The entries in runs that are short enough for several tables of their states."""
         size = max(_PART // self.n_labels, 1)

@@ -12,6 +12,7 @@ from softlabel.crowd.bayes_error import disagreement
 from softlabel.crowd.crowd_fit import Fit, worth_of_each
 from softlabel.crowd.crowd_model import Crowd, best_value, correlation_of, fit_crowd, of_votes_alone
 from softlabel.crowd.one_coin import one_coin
+from softlabel.crowd.overruling import chances_of
 from softlabel.crowd.panel import Panel
 from softlabel.crowd.pooled import pooled
 
@@ -34,7 +35,7 @@ def blend(
     # With a generator of their own, inputs that are no help leave the result as it was.
     log_prior = _by_inputs(panel, rng.spawn(1)[0], out_of_fold) if out_of_fold else None
     crowd = fit_crowd(panel, rng, log_prior)
-    return with_lone_votes_upheld(panel, crowd.chances(), crowd), crowd
+    return with_lone_votes_upheld(panel, chances_of(crowd, rng, log_prior), crowd), crowd
 
 
 def with_doubt(panel: Panel, found: Array) -> Array:
