@@ -1,6 +1,6 @@
 """The default consensus against expert labels and the peers, and its time on millions of votes.
 
-python benchmarks/consensus.py sets|simulated|refitted|labelme|labels|scale
+python benchmarks/consensus.py sets|votes|simulated|refitted|labelme|labels|scale
 """
 
 import os
@@ -30,8 +30,12 @@ from simulated_crowds import DESIGNS, crowd
 
 import softlabel as sl
 from softlabel.annotators.crossfit import Crossfit
+from softlabel.crowd.hard_items import with_hard_items
+from softlabel.crowd.one_coin import one_coin
 from softlabel.crowd.panel import Panel
+from softlabel.crowd.pooled import pooled
 from softlabel.crowd.right_labels import blend, with_doubt
+from softlabel.crowd.subtypes import with_skills_and_subtypes, with_subtypes
 
 SIZES, VOTES_EACH, LABELS = (250_000, 1_250_000, 5_000_000), 5, 5
 
@@ -52,6 +56,22 @@ def sets():
             rows[-1] += [*score(found, truth), time.process_time() - started]
         print(f"{name:11}", *(f"{figure:9.4f}" for figure in rows[-1]), flush=True)
     print(f"{'mean of 10':11}", *(f"{figure:9.4f}" for figure in np.mean(rows[:-1], axis=0)))
+
+
+def votes():
+    """Each model's log loss on a hidden fifth of the real votes. No expert label is used."""
+    print(f"{'':11}    skills confusions  subtypes      EBCC hard items")
+    for name in (*SETS, "zencrowd_us"):
+        item, who, label = as_codes(read_set(name)[0]).to_numpy().T
+        rng = np.random.default_rng(4000)
+        panel = Panel.of(item, who, label, item.max() + 1, label.max() + 1)
+        rest = panel.hiding(rng.random(len(item)) < 0.2)
+        hidden = np.flatnonzero((rest.weight == 0) & (rest.voters[rest.item] > 0))
+        start = (skills := one_coin(rest)).probabilities()
+        fits = [skills, pooled(rest, start)]
+        fits += [fit(rest, rng, None, start) for fit in (with_skills_and_subtypes, with_subtypes)]
+        fits.append(with_hard_items(rest, np.mean([fit.probabilities() for fit in fits], axis=0)))
+        print(f"{name:11}", *(f"{-np.log(fit.predicted(hidden)).mean():9.4f}" for fit in fits))
 
 
 def simulated(draws=20, first_seed=4000):
@@ -156,5 +176,5 @@ def scale():
 
 
 if __name__ == "__main__":
-    jobs = sets, simulated, refitted, labelme, labels, scale
+    jobs = sets, votes, simulated, refitted, labelme, labels, scale
     {job.__name__: job for job in jobs}[sys.argv[1]]()
