@@ -256,6 +256,25 @@ def test_any_rule_on_the_votes_is_left_out_and_the_same_rule_on_the_truth_stays(
     assert sl.read(frame, annotators="r1..r5").features == list(honest)
 
 
+@pytest.mark.parametrize("labels", [("cat", "dog"), (0, 1), ("no", "yes"), (1, 2, 3, 4, 5)])
+def test_annotators_who_are_not_named_are_no_inputs(labels):
+    for rng in draws(3):
+        truth = rng.integers(len(labels), size=300)
+
+        def answers(knowing, truth=truth, rng=rng):
+            guesses = rng.integers(len(labels), size=300)
+            return np.array(labels)[np.where(rng.random(300) < knowing, truth, guesses)]
+
+        people = {name: answers(0.75) for name in ("Ann", "Bo", "Cy", "Di", "Eve")}
+        honest = {"size": truth + rng.normal(size=300), "predicted": answers(0.75)}
+        if "cat" not in labels:
+            honest["fever"] = answers(0.25)
+        data = sl.read(pl.DataFrame(honest | people), annotators="Bo..Di")
+        assert data.features == list(honest)
+        raters = {f"rater_{n}": own for n, own in enumerate(people.values())}
+        assert sl.read(pl.DataFrame(honest | raters), vote="rater_1").features == list(honest)
+
+
 def test_a_threshold_on_the_votes_is_left_out_of_a_small_file():
     missed = []
     for rng in draws(4):

@@ -12,6 +12,11 @@ _SAMPLE_ROWS = 5000
 _ENOUGH_ROWS = 20
 GLANCE_ROWS = 2000
 REMARKS = "(comment|reason|explanation|rationale|justification|note)s?"  # on a vote
+MODEL_WORDS = "pred(icted|ictions?)?|model|guess|llm|gpt|judge|classifier|prev(ious)?|last"
+_MODELS = re.compile(
+    r"(?i)(?<![a-z])(?:(?:chat)?gpt|llm|llama|gemini|mi[sx]tral|qwen|deepseek|grok|openai|anthropic"
+    r"|command.?r|o\d.?(?:mini|pro|preview)|(?:claude|gemma|phi).?(?:\d|opus|sonnet|haiku)\w*)(?![a-z])"
+)
 _ID_NAME = re.compile(
     r"(?i:(?:^|[\W_])(?:id|uid|uuid|guid|hash|isbn\d*))$|[a-z]I[dD]$|[A-Z]Id$|(?i:^id[\W_])"
 )
@@ -42,6 +47,10 @@ def words_of(name: str) -> list[str]:
 def has_word(name: str, words: str) -> bool:
     """Whether one of a name's words, such as those of `workerID_2`, matches a pattern."""
     return any(re.fullmatch(words, part) for part in words_of(name))
+
+
+def is_model_name(name: str) -> bool:
+    return _MODELS.search(name) is not None
 
 
 def family_of(name: str) -> str:

@@ -5,15 +5,19 @@
 
 import re
 from collections import Counter
+from itertools import groupby
 
 import numpy as np
+import polars as pl
 
 from softlabel.data.column_heuristics import (
     GLANCE_ROWS,
+    MODEL_WORDS,
     REMARKS,
     family_of,
     has_voter_name,
     has_word,
+    is_model_name,
     is_sentences,
     is_vote_name,
     named_for_answers,
@@ -21,8 +25,11 @@ from softlabel.data.column_heuristics import (
 from softlabel.data.counting.lists import holds_lists, read_lists
 from softlabel.data.options import DataOptions
 from softlabel.errors import InputError
-from softlabel.io.spellings import as_text
+from softlabel.io.spellings import as_text, label_key
 from softlabel.io.table import Table
+
+_EVERYDAY_VALUES = r"[-+.\d]+|y(es)?|no?|t(rue)?|f(alse)?|low|medium|high|[a-e]"
+_MOST_SPELLINGS, _AS_PEOPLE_DO = 500, 2 / 3
 
 
 def from_the_answers(table: Table, options: DataOptions) -> list[str]:
@@ -34,6 +41,9 @@ def from_the_answers(table: Table, options: DataOptions) -> list[str]:
         found += _in_the_same_record(table, options.vote) + _lists_alike(table, options.vote)
     elif len(options.annotators) > 1:
         found += _by_the_same_people(table, options.annotators)
+    if options.vote and has_voter_name(options.vote) and not options.annotator:
+        found += _more_annotators(table, (options.vote,))
+    elif options.annotators:
         found += _more_annotators(table, options.annotators)
     taken = {*votes, *table.reserved}
     return [name for name in dict.fromkeys(found) if name not in taken]
@@ -84,14 +94,44 @@ def _by_the_same_people(table: Table, annotators: tuple[str, ...]) -> list[str]:
 
 
 def _more_annotators(table: Table, annotators: tuple[str, ...]) -> list[str]:
-    """Beside `r1` to `r4`, an `r5` that holds the same labels."""
-    family = family_of(annotators[0])
-    if family == "#" or any(family_of(name) != family for name in annotators):
-        return []
-    names = [name for name in table.columns if family_of(name) == family]
-    held = {n: set(as_text(table.frame[n].head(GLANCE_ROWS)).drop_nulls().unique()) for n in names}
-    labels = set().union(*(held[name] for name in annotators))
-    return [name for name in names if held[name] and held[name] <= labels]
+    """Columns that hold the same labels: `r5` after `r1` to `r4`, or `Cy` after `Ann` and `Bo`."""
+    rows = table.frame.head(GLANCE_ROWS)
+    labels = {label for name in annotators for label in _labels_in(rows[name]).values()}
+    alike = [c.name for c in rows if (own := _labels_in(c)) and labels.issuperset(own.values())]
+    families = {family_of(name) for name in annotators}
+    is_series = len(families) == 1 and families != {"#"} and "#" in min(families)
+    found = [name for name in alike if is_series and family_of(name) in families]
+    others = [n for n in alike if not (is_model_name(n) or has_word(n, MODEL_WORDS))]
+    if not all(re.fullmatch(_EVERYDAY_VALUES, label) for label in labels):
+        return found + others
+    # Real inputs have such values too, so the column must also stand and agree as a person's does.
+    runs = [set(run) for _, run in groupby(rows.columns, {*alike, *annotators}.__contains__)]
+    beside = {name for run in runs if run & {*annotators} for name in run} - {*annotators}
+    if is_series or not (others := [name for name in others if name in beside]):
+        return found
+    agreements = _agreements(rows.select(*annotators, *others), len(annotators), sorted(labels))
+    usual, theirs = np.mean(agreements[: len(annotators)]), agreements[len(annotators) :]
+    return [n for n, own in zip(others, theirs, strict=True) if own > _AS_PEOPLE_DO * usual > 0]
+
+
+def _labels_in(cells: pl.Series) -> dict[str, str]:
+    """The label that each spelling would be; none, if there are too many for votes."""
+    distinct = [] if cells.dtype.is_nested() else as_text(cells).drop_nulls().unique().to_list()
+    return {cell: label_key(cell) for cell in distinct} if len(distinct) <= _MOST_SPELLINGS else {}
+
+
+def _agreements(rows: pl.DataFrame, n_people: int, labels: list[str]) -> list[float]:
+    """Each column's agreement beyond chance with the first columns, less itself."""
+    keys = [as_text(cells).replace(_labels_in(cells)).to_numpy() for cells in rows]
+    given = [key[:, None] == np.array(labels, object) for key in keys]
+    counts, found = np.sum(given[:n_people], axis=0), []
+    for place, own in enumerate(given):
+        others = counts - own * (place < n_people)
+        shared = own.any(axis=1) & others.any(axis=1)
+        shares = others[shared] / others[shared].sum(axis=1, keepdims=True)
+        chance = shares.sum(axis=0) / (n_shared := max(len(shares), 1))
+        found.append(float((own[shared] * (shares - chance)).sum() / n_shared))
+    return found
 
 
 def _is_text(table: Table, name: str) -> bool:

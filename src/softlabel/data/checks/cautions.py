@@ -15,6 +15,7 @@ from softlabel.data.column_heuristics import (
     has_id_name,
     has_voter_name,
     has_word,
+    is_model_name,
     is_sentences,
     voter_rank,
 )
@@ -32,10 +33,6 @@ from softlabel.io.spellings import as_text, label_key
 from softlabel.io.table import brief, counted, first_true, listing
 
 _FEW_ROWS = 5
-_MODELS = re.compile(
-    r"(?i)(?<![a-z])(?:(?:chat)?gpt|llm|llama|gemini|mi[sx]tral|qwen|deepseek|grok|openai|anthropic"
-    r"|command.?r|o\d.?(?:mini|pro|preview)|(?:claude|gemma|phi).?(?:\d|opus|sonnet|haiku)\w*)(?![a-z])"
-)
 _ALSO_PEOPLE = ("claude", "gemma")
 _ROWS_OF_ANSWERS = 200
 
@@ -262,11 +259,11 @@ def proposed_judges(data: Data) -> Note | None:
     columns = [
         cells.name
         for cells in inputs
-        if _is_model(cells.name)
+        if is_model_name(cells.name)
         and cells.name not in data.options.given_inputs
         and _holds_labels(cells, keys)
     ]
-    voters = list(filter(_is_model, people))
+    voters = list(filter(is_model_name, people))
     voters += [name for name in people if voters and name.lower() in _ALSO_PEOPLE]
     if len(voters) == len(people):  # no people are left to hold them against
         voters = []
@@ -279,10 +276,6 @@ def proposed_judges(data: Data) -> Note | None:
     )
     note.remedy = {"judges": ",".join(names)}
     return note
-
-
-def _is_model(name: str) -> bool:
-    return _MODELS.search(name) is not None
 
 
 def _holds_labels(cells: pl.Series, keys: set[str]) -> bool:

@@ -19,7 +19,7 @@ from softlabel.data.checks.derived_columns import (
     follow_the_luck,
     sum_up_questions,
 )
-from softlabel.data.column_heuristics import family_of, has_word, is_expert_name
+from softlabel.data.column_heuristics import MODEL_WORDS, family_of, has_word, is_expert_name
 from softlabel.data.dataset import Data
 from softlabel.data.items import factorize
 from softlabel.data.options import DataOptions
@@ -39,7 +39,6 @@ _TALLY = (
 )
 _SLIPS = 0.03  # of the errors that the prior makes, the share that a restatement may keep
 _VOTES_BEHIND_SHARES = 30
-_MODEL_WORDS = "pred(icted|ictions?)?|model|guess|llm|gpt|judge|classifier|prev(ious)?|last"
 _ANSWER_NAME = r"(?i)(.*\.)?((hard|top|final|agg\w*)[\W_]?)?(label|class|target|vote|winner|mode)"
 
 
@@ -121,7 +120,7 @@ def leaking_across(data: Data) -> dict[str, str]:
 def _holds_settled_labels(cells: pl.Series, labels: list[str]) -> bool:
     """Whether a column has an expert's or an arbiter's labels, however few items have one."""
     is_named = has_word(cells.name, "gold|(ground)?truth|majority|consensus|adjudicat(ed|ion)")
-    if not is_named or has_word(cells.name, _MODEL_WORDS) or not cells.count():
+    if not is_named or has_word(cells.name, MODEL_WORDS) or not cells.count():
         return False
     distinct, codes = factorize(as_text(cells.drop_nulls()))
     return bool(np.mean(_named_labels(distinct, labels)[codes] >= 0) >= 0.9)
@@ -334,7 +333,7 @@ def _gives_top_label(
         guesses.append((pairs.argmax(axis=1)[codes], "is the top label under other names"))
     for guess, how in guesses:
         misses = np.count_nonzero(guess != winners)
-        if is_answer and not has_word(distinct.name, _MODEL_WORDS):
+        if is_answer and not has_word(distinct.name, MODEL_WORDS):
             # an expert's label differs now and then, and new items lack it too
             is_restated = misses <= (0.4 if guess is named else 0.1) * prior_misses > 0
         elif misses > _SLIPS * prior_misses or prior_misses < _FEW:
@@ -345,7 +344,7 @@ def _gives_top_label(
             by_luck = _misses_by_luck(shares, n_votes, y.shape[1])
             # Without luck to go by, only a column that may be a model's answer gets the benefit.
             is_plain = guess is named or bool((y[rows].max(axis=1) == 1).all())
-            is_plain = is_plain and not (misses and has_word(distinct.name, _MODEL_WORDS))
+            is_plain = is_plain and not (misses and has_word(distinct.name, MODEL_WORDS))
             is_restated = by_luck > 5 + 3 * misses or (is_plain and prior_misses >= _ENOUGH_ROWS)
         if is_restated:
             return how
