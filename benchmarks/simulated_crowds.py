@@ -5,7 +5,7 @@ import numpy as np
 DESIGNS = (
     "equals", "one coin", "confusion matrices", "spammers", "few votes each", "skewed classes",
     "hard items", "shared mistakes", "thresholds", "a camp", "ordered labels", "many labels",
-    "a small panel", "many votes", "one common label of many", "batches",
+    "a small panel", "many votes", "one common label of many", "batches", "faint items",
 )  # fmt: skip
 
 
@@ -39,6 +39,13 @@ def crowd(design, rng):
         keenness = np.where(is_theirs, rng.choice([10, 300]), 1)
         waits = rng.exponential(size=is_theirs.shape) / keenness
         who = waits.argpartition(each - 1)[:, :each].ravel()
+    if design == "faint items":  # on some items, votes show little but people's leanings
+        plainness = np.where(rng.random((n_items, 1)) < rng.uniform(0.15, 0.5), 0.3, 2.0)
+        scores = (np.eye(n_labels)[truth] * plainness)[item] * rng.uniform(0.5, 4, (n_people, 1))[
+            who
+        ]
+        scores += rng.normal(0, rng.uniform(0.3, 1), (n_people, n_labels))[who]
+        return item, who, (scores + rng.gumbel(size=scores.shape)).argmax(axis=1), truth
     if design in ("thresholds", "ordered labels") or (
         design == "many votes" and rng.random() < 0.5
     ):

@@ -20,16 +20,20 @@ _PLAINNESS, _FAINTEST_OF_TWO = (0.35, 0.8, 1.5), 0.15
 _LOOKALIKES, _LIKENESS, _LEAST_LEAD = 3, 0.65, 0.1
 # Prior standard deviations. That of sharpness is a share of its mean.
 _LOOKS, _SHARPNESS, _LEANING, _CONFUSION, _TEAM_LEANING = 0.3, 0.4, 0.5, 0.4, 1.0
-_ASSUMED_PEOPLE, _ASSUMED_ITEMS, _LEAST_SHARP = 3.0, 10.0, 0.2
+_ASSUMED_PEOPLE, _LEAST_SHARP = 3.0, 0.2
 # Votes barely fix where one label ends and the next begins, so the start keeps some say in that.
-_ITERATIONS, _SAY_OF_START = 30, 0.3
-_MOST_CELLS = 10_000_000
+_ITERATIONS, _SAY_OF_START = 80, 0.15
+# With more labels, simulated crowds gained nothing.
+_MOST_LABELS, _MOST_FOR_VOTES, _MOST_FOR_PEOPLE = 20, 1_500_000, 200_000
 
 
 def is_affordable(panel: Panel) -> bool:
-    """The largest tables have a row of kinds for each vote, and for each annotator and label."""
-    rows = max(len(panel.item), panel.n_annotators * panel.n_labels)
-    return rows * panel.n_labels * (len(_PLAINNESS) + _LOOKALIKES) <= _MOST_CELLS
+    n_labels = panel.n_labels
+    return (
+        n_labels <= _MOST_LABELS
+        and len(panel.item) * n_labels <= _MOST_FOR_VOTES
+        and panel.n_annotators * n_labels**2 <= _MOST_FOR_PEOPLE
+    )
 
 
 def with_hard_items(panel: Panel, start: Array, log_prior: Array | None = None) -> Fit:
@@ -44,8 +48,8 @@ def with_hard_items(panel: Panel, start: Array, log_prior: Array | None = None) 
         counts[answers.label, :, answers.annotator] = answers.given.T @ belief
         team.learn(counts)
         sizes = np.einsum("ij->j", belief, dtype=float).reshape(n_labels, -1)
-        usual = _ASSUMED_ITEMS * sizes.shape[1] * normalize(sizes.sum(axis=0, keepdims=True) + 1)
-        shares = normalize(sizes + usual)
+        # All labels have the same mix of kinds, or one label would take all the faint items.
+        shares = np.tile(normalize(sizes.sum(axis=0, keepdims=True) + 1), (n_labels, 1))
         if log_prior is None:
             shares *= (sizes.sum(axis=1) + start.sum(axis=0) + 1)[:, None] / (2 * len(start))
         prior = (np.log(shares).ravel() + fixed[..., label_of]).astype(np.float32)
@@ -58,7 +62,7 @@ def with_hard_items(panel: Panel, start: Array, log_prior: Array | None = None) 
 
 
 class _Team:
-    """The kinds' looks and the people's habits. How much people differ is learned along with them.
+    """The kinds' looks and the people's habits. How much each varies is learned along with it.
 
     Attributes:
         label_of: The right label of each kind.
@@ -82,6 +86,7 @@ class _Team:
         self.confusions = np.zeros((n_labels, n_labels, n_people), np.float32)
         self.sharpness_variance = (_SHARPNESS * self.mean_sharpness) ** 2
         self.leaning_variance, self.confusion_variance = _LEANING**2, _CONFUSION**2
+        self.looks_variance = _LOOKS**2
         # Raising every label's score alike changes nothing, so one direction is not free.
         self.free = 1 - 1 / n_labels
         self._refresh()
@@ -110,8 +115,8 @@ class _Team:
         slope -= (self.sharpness - self.mean_sharpness) / variance
         self.sharpness += (slope / (shown + 1 / variance)).clip(-1, 1)
         known = (shown / (shown + 1 / variance)).sum()
-        self.mean_sharpness += (self.sharpness - self.mean_sharpness).sum() / (known + 1)
-        assumed = _SHARPNESS * max(self.mean_sharpness, _LEAST_SHARP)
+        self.mean_sharpness += _toward((self.sharpness - self.mean_sharpness).sum() / (known + 1))
+        assumed = _SHARPNESS * max(float(self.mean_sharpness), _LEAST_SHARP)
         self.sharpness_variance = _variance(self.sharpness - self.mean_sharpness, known, assumed)
 
     def _learn_leanings(self, surplus: Array, expected: Array) -> None:
@@ -133,15 +138,18 @@ class _Team:
         known = (left.sum(axis=1) / joint).sum(axis=1, keepdims=True)
         prior = self.leaning_variance / _TEAM_LEANING**2
         gaps = (self.leanings - self.mean_leaning).sum(axis=1, keepdims=True)
-        self.mean_leaning += (gaps - prior * self.mean_leaning) / (known + prior)
+        self.mean_leaning += _toward((gaps - prior * self.mean_leaning) / (known + prior))
         self.mean_leaning -= self.mean_leaning.mean()
         gaps = self.leanings - self.mean_leaning
         self.leaning_variance = _variance(gaps, known.sum() * self.free, _LEANING)
 
     def _learn_looks(self, surplus: Array, expected: Array) -> None:
         shown = (expected * (1 - self.chances)) @ self.sharpness**2 / self.free
-        slope = surplus @ self.sharpness - (self.looks - self.assumed_looks) / _LOOKS**2
-        self.looks += (slope / (shown + 1 / _LOOKS**2)).clip(-_LOOKS, _LOOKS)
+        slope = surplus @ self.sharpness - (self.looks - self.assumed_looks) / self.looks_variance
+        curvature = shown + 1 / self.looks_variance
+        self.looks += (slope / curvature).clip(-_LOOKS, _LOOKS)
+        known = (shown / curvature).sum() * self.free
+        self.looks_variance = _variance(self.looks - self.assumed_looks, known, _LOOKS)
         # A kind that looked more like another label would be that label under a wrong name.
         own = self.label_of, np.arange(len(self.label_of))
         top = self.looks[own]
@@ -159,6 +167,11 @@ def _kinds(confused: Array) -> Array:
         kinds = [plainness * pure for plainness in _PLAINNESS]
         kinds += [pure + _LIKENESS * pure[other] for other in nearest[:-1][:_LOOKALIKES]]
     return np.ascontiguousarray(np.stack(kinds, axis=1).reshape(-1, len(pure)).T)
+
+
+def _toward(step: Array) -> Array:
+    """A mean moves by less than a person can in one step, or those who lag would pull it back."""
+    return step.clip(-0.5, 0.5)
 
 
 def _variance(gaps: Array, known: float, assumed: float) -> float:
