@@ -275,6 +275,14 @@ def test_annotators_who_are_not_named_are_no_inputs(labels):
         assert sl.read(pl.DataFrame(honest | raters), vote="rater_1").features == list(honest)
 
 
+def test_the_options_to_choose_from_stay_inputs():
+    rng = np.random.default_rng(0)
+    shown = rng.permuted(np.tile(["oak", "ash", "elm", "fir"], (200, 1)), axis=1)[:, :2]
+    votes = {name: shown[np.arange(200), rng.integers(2, size=200)] for name in ("Ann", "Bo", "Cy")}
+    frame = pl.DataFrame({"one": shown[:, 0], "other": shown[:, 1]} | votes)
+    assert sl.read(frame, annotators="Ann,Bo").features == ["one", "other"]
+
+
 def test_a_threshold_on_the_votes_is_left_out_of_a_small_file():
     missed = []
     for rng in draws(4):

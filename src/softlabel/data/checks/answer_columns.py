@@ -103,7 +103,7 @@ def _more_annotators(table: Table, annotators: tuple[str, ...]) -> list[str]:
     found = [name for name in alike if is_series and family_of(name) in families]
     others = [n for n in alike if not (is_model_name(n) or has_word(n, MODEL_WORDS))]
     if not all(re.fullmatch(_EVERYDAY_VALUES, label) for label in labels):
-        return found + others
+        return found + [n for n in others if not _is_an_option(rows, n, others, annotators)]
     # Real inputs have such values too, so the column must also stand and agree as a person's does.
     runs = [set(run) for _, run in groupby(rows.columns, {*alike, *annotators}.__contains__)]
     beside = {name for run in runs if run & {*annotators} for name in run} - {*annotators}
@@ -112,6 +112,14 @@ def _more_annotators(table: Table, annotators: tuple[str, ...]) -> list[str]:
     agreements = _agreements(rows.select(*annotators, *others), len(annotators), sorted(labels))
     usual, theirs = np.mean(agreements[: len(annotators)]), agreements[len(annotators) :]
     return [n for n, own in zip(others, theirs, strict=True) if own > _AS_PEOPLE_DO * usual > 0]
+
+
+def _is_an_option(
+    rows: pl.DataFrame, name: str, alike: list[str], annotators: tuple[str, ...]
+) -> bool:
+    """The options to choose from hold labels too, but unlike people they never agree."""
+    pairs = (as_text(rows[name]) == as_text(rows[n]) for n in alike if n not in annotators)
+    return any(2 * same.count() > rows.height and not same.any() for same in pairs)
 
 
 def _labels_in(cells: pl.Series) -> dict[str, str]:
