@@ -152,12 +152,14 @@ def _totals(columns: Sequence[pl.Series], raw: Array) -> list[str]:
 
 def _single_votes(columns: Sequence[pl.Series], raw: Array) -> list[str]:
     """The columns of a family, or of a run, whose values add up to the counts."""
-    split = np.flatnonzero(np.count_nonzero(raw[:50_000], axis=1) > 1)[:_GLANCE]
-    if len(split) < 3 or len(columns) > _MOST_VOTERS:
+    is_split = np.count_nonzero(raw[:50_000], axis=1) > 1
+    if len(rows := np.flatnonzero(is_split)[:_GLANCE]) < 3 or len(columns) > _MOST_VOTERS:
         return []
-    shares = raw[split] / raw[split].sum(axis=1, keepdims=True)
+    # Where two votes are split, the two options would add up to them too.
+    rows = np.r_[rows, np.flatnonzero(~is_split & raw[:50_000].any(axis=1))[: len(rows) // 4]]
+    shares = raw[rows] / raw[rows].sum(axis=1, keepdims=True)
     plain = [c for c in columns if c.dtype in (pl.String, pl.Categorical) or _starts_whole(c)]
-    cells = {c.name: as_text(c.gather(split)).fill_null("").to_list() for c in plain}
+    cells = {c.name: as_text(c.gather(rows)).fill_null("").to_list() for c in plain}
     families: dict[object, list[str]] = {}
     run, seen = 0, set[str]()
     for name, own in cells.items():
@@ -174,7 +176,7 @@ def _single_votes(columns: Sequence[pl.Series], raw: Array) -> list[str]:
         cast = np.maximum((votes != "").sum(axis=0), 1)
         each = np.array([(votes == v).sum(axis=0) / cast for v in np.unique(votes) if v])
         # Whatever the values are called, each row has the same shares.
-        ours, theirs = np.sort(each.T.reshape(len(split), -1))[:, -2:], np.sort(shares)[:, -2:]
+        ours, theirs = np.sort(each.T.reshape(len(rows), -1))[:, -2:], np.sort(shares)[:, -2:]
         if ours.shape == theirs.shape and (np.abs(ours - theirs) < 0.011).all(axis=1).mean() >= 0.9:
             by_label = np.abs(each[:, :, None] - shares) < 0.011
             if (by_label.mean(axis=1) >= 0.9).any(axis=1).sum() > 1:
