@@ -41,9 +41,8 @@ def crowd(design, rng):
         who = waits.argpartition(each - 1)[:, :each].ravel()
     if design == "faint items":  # on some items, votes show little but people's leanings
         plainness = np.where(rng.random((n_items, 1)) < rng.uniform(0.15, 0.5), 0.3, 2.0)
-        scores = (np.eye(n_labels)[truth] * plainness)[item] * rng.uniform(0.5, 4, (n_people, 1))[
-            who
-        ]
+        sharpness = rng.uniform(0.5, 4, (n_people, 1))
+        scores = (np.eye(n_labels)[truth] * plainness)[item] * sharpness[who]
         scores += rng.normal(0, rng.uniform(0.3, 1), (n_people, n_labels))[who]
         return item, who, (scores + rng.gumbel(size=scores.shape)).argmax(axis=1), truth
     if design in ("thresholds", "ordered labels") or (

@@ -64,9 +64,9 @@ class Crowd:
         """The entries that can be set against another vote, an expert label or the inputs."""
         return np.asarray(self.panel.can_be_checked[self.panel.item] | self.uses_inputs)
 
-    def probabilities(self, correlation: float = 0.0) -> Array:
-        """Items x labels."""
-        return self._mean(lambda fit: fit.probabilities(correlation), self.panel.can_be_checked)
+    def probabilities(self) -> Array:
+        """Items x labels, were an item's mistakes independent."""
+        return self._mean(Fit.probabilities, self.panel.can_be_checked)
 
     def by_votes(self) -> Array:
         """The same at the crowd's correlation, before any item is given its expert label."""

@@ -15,10 +15,11 @@ _ERRORS, _WEIGHTS = (2.0, 4.0), (0.3, 0.05)
 
 def chances_of(crowd: Crowd, rng: np.random.Generator, log_prior: Array | None = None) -> Array:
     """Items x labels. `log_prior` is what each item's inputs say of it, as the crowd had it."""
-    panel, found = crowd.panel, crowd.probabilities(crowd.correlation)
+    panel, by_votes = crowd.panel, crowd.by_votes()
+    found = panel.with_gold(by_votes.copy())
     if not len(entries := entries_to_score(panel, 2, rng)):
         return np.asarray(targets.normalize(found.astype(float)))
-    opinions, foreseen = [crowd.by_votes()], [crowd.labels_without_own(entries)]
+    opinions, foreseen = [by_votes], [crowd.labels_without_own(entries)]
     if is_affordable(panel):
         # Its kinds of item are what makes mistakes alike, so it needs no correlation.
         hard_items = with_hard_items(panel, found, log_prior)

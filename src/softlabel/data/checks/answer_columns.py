@@ -5,6 +5,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from itertools import groupby
 
 import numpy as np
@@ -97,28 +98,33 @@ def _more_annotators(table: Table, annotators: tuple[str, ...]) -> list[str]:
     """Columns that hold the same labels: `r5` after `r1` to `r4`, or `Cy` after `Ann` and `Bo`."""
     rows = table.frame.head(GLANCE_ROWS)
     labels = {label for name in annotators for label in _labels_in(rows[name]).values()}
-    alike = [c.name for c in rows if (own := _labels_in(c)) and labels.issuperset(own.values())]
-    families = {family_of(name) for name in annotators}
-    is_series = len(families) == 1 and families != {"#"} and "#" in min(families)
-    found = [name for name in alike if is_series and family_of(name) in families]
+    family, *more_families = {family_of(name) for name in annotators}
+    is_series = not more_families and "#" in family and family != "#"
+
+    def holding_labels(names: Iterable[str]) -> list[str]:
+        return [n for n in names if (own := _labels_in(rows[n])) and labels >= {*own.values()}]
+
+    series = holding_labels(n for n in rows.columns if is_series and family_of(n) == family)
+    are_everyday = all(re.fullmatch(_EVERYDAY_VALUES, label) for label in labels)
+    if is_series and are_everyday:
+        return series
+    alike = holding_labels(name for name in rows.columns if name not in annotators)
     others = [n for n in alike if not (is_model_name(n) or has_word(n, MODEL_WORDS))]
-    if not all(re.fullmatch(_EVERYDAY_VALUES, label) for label in labels):
-        return found + [n for n in others if not _is_an_option(rows, n, others, annotators)]
+    if not are_everyday:
+        return series + [name for name in others if not _is_an_option(rows, name, others)]
     # Real inputs have such values too, so the column must also stand and agree as a person's does.
     runs = [set(run) for _, run in groupby(rows.columns, {*alike, *annotators}.__contains__)]
-    beside = {name for run in runs if run & {*annotators} for name in run} - {*annotators}
-    if is_series or not (others := [name for name in others if name in beside]):
-        return found
-    agreements = _agreements(rows.select(*annotators, *others), len(annotators), sorted(labels))
+    beside = [n for n in others if any(n in run and run & {*annotators} for run in runs)]
+    if not beside:
+        return []
+    agreements = _agreements(rows.select(*annotators, *beside), len(annotators), sorted(labels))
     usual, theirs = np.mean(agreements[: len(annotators)]), agreements[len(annotators) :]
-    return [n for n, own in zip(others, theirs, strict=True) if own > _AS_PEOPLE_DO * usual > 0]
+    return [n for n, own in zip(beside, theirs, strict=True) if own > _AS_PEOPLE_DO * usual > 0]
 
 
-def _is_an_option(
-    rows: pl.DataFrame, name: str, alike: list[str], annotators: tuple[str, ...]
-) -> bool:
+def _is_an_option(rows: pl.DataFrame, name: str, alike: list[str]) -> bool:
     """The options to choose from hold labels too, but unlike people they never agree."""
-    pairs = (as_text(rows[name]) == as_text(rows[n]) for n in alike if n not in annotators)
+    pairs = (as_text(rows[name]) == as_text(rows[n]) for n in alike)
     return any(2 * same.count() > rows.height and not same.any() for same in pairs)
 
 
